@@ -1,0 +1,1 @@
+"""Typed Python functions answered by a language model."""

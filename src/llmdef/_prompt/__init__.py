@@ -1,0 +1,1 @@
+"""From a function and its arguments to the messages of a request."""

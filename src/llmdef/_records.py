@@ -1,0 +1,109 @@
+"""Plain data: what is sent, what comes back, and what is kept of each attempt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Mode = Literal["schema", "tool", "json", "prompt"]
+Finish = Literal["stop", "length", "refusal"]
+Purpose = Literal["ask", "retry", "patch", "continue"]
+Message = dict[str, Any]
+Path = tuple[str | int, ...]
+
+ANSWER_TOOL = "final_answer"
+"""The tool through which the model answers in mode "tool"."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens, as the provider counted them."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One fault in an answer. `path` leads to it through the answer's JSON; () is the whole."""
+
+    path: Path
+    message: str
+
+    @property
+    def pointer(self) -> str:
+        """The path as a JSON Pointer."""
+        return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in self.path)
+
+    def __str__(self) -> str:
+        return f"{self.pointer}: {self.message}" if self.path else self.message
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Keyword arguments for litellm, with the credentials kept apart from what may be shown."""
+
+    body: dict[str, Any]
+    mode: Mode = "prompt"
+    secrets: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A tool that the model asked for. `arguments` is its text, unparsed."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A provider's answer, with its true finish reason."""
+
+    text: str = ""
+    finish: Finish = "stop"
+    tool_calls: tuple[ToolCall, ...] = ()
+    usage: Usage = Usage()
+    cost: float | None = None
+    turn: Message | None = None
+    """With tool calls: the assistant message as the provider needs it back, reasoning included."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One request and what came of it. `error` is None if the reply was usable."""
+
+    model: str
+    mode: Mode
+    purpose: Purpose
+    messages: tuple[Message, ...] = field(repr=False)
+    reply: str = ""
+    finish: Finish | None = None
+    """None if the provider failed."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    fixes: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    error: str | None = None
+    usage: Usage = Usage()
+    cost: float | None = None
+    seconds: float = 0.0
+
+
+def total_usage(attempts: tuple[Attempt, ...]) -> Usage:
+    return sum((attempt.usage for attempt in attempts), Usage())
+
+
+def total_cost(attempts: tuple[Attempt, ...]) -> float | None:
+    """Dollars spent, or None if the price of any reply is unknown."""
+    costs = [attempt.cost for attempt in attempts if attempt.finish is not None]
+    return None if None in costs else sum((cost or 0.0 for cost in costs), 0.0)

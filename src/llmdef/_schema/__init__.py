@@ -1,0 +1,1 @@
+"""Return types: validator, JSON Schema, compact notation and provider dialects."""
