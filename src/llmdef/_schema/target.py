@@ -23,6 +23,35 @@ class Target:
         """The value of strict JSON text. Raises InvalidOutputError with problems by data path."""
         raise NotImplementedError
 
+    def items(self) -> Target | None:
+        args = getattr(getattr(self, "annotation", None), "__args__", ())
+        is_list = isinstance(self.schema, dict) and self.schema.get("type") == "array"
+        return target_for(args[0]) if is_list and args else None
+
+
+class UnresolvedName(ConfigError):
+    """An annotation names a class that is not defined yet."""
+
+
+class SchemaTarget(Target):
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    def validate(self, json: str, context: Any = None) -> Any:
+        from json import loads
+
+        from jsonschema import Draft202012Validator
+
+        data = loads(json)
+        errors = Draft202012Validator(self.schema).iter_errors(data)
+        if problems := [Problem(tuple(e.path), e.message) for e in errors]:
+            raise InvalidOutputError("; ".join(map(str, problems)), problems)
+        return data
+
+
+def target_for_schema(schema: Schema | None) -> Target:
+    return SchemaTarget(True if schema is None else schema)
+
 
 class TypeTarget(Target):
     def __init__(self, annotation: Any) -> None:
@@ -42,6 +71,6 @@ class TypeTarget(Target):
             raise InvalidOutputError("; ".join(map(str, problems)), problems) from None
 
 
-def target_for(annotation: Any) -> TypeTarget:
+def target_for(annotation: Any, namespace: Any = None) -> TypeTarget:
     """The target of a Python type. Raises ConfigError if it cannot be a return type."""
     return TypeTarget(annotation)
