@@ -1,0 +1,88 @@
+"""Which media each provider takes, since litellm drops or mangles the rest without a word."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._errors import ConfigError
+from .._records import Message
+
+_IMAGE, _PDF, _AUDIO = "an image", "a PDF", "audio"
+_ALL = (_IMAGE, _PDF, _AUDIO)
+# What each takes as data, and what by URL.
+_TAKES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "local": ((), ()),
+    "ollama": ((_IMAGE,), ()),
+    "ollama_chat": ((_IMAGE,), ()),
+    "hosted_vllm": ((_IMAGE, _AUDIO), (_IMAGE,)),
+    "anthropic": ((_IMAGE, _PDF), (_IMAGE, _PDF)),
+    "gemini": (_ALL, _ALL),
+    "openai": (_ALL, (_IMAGE, _PDF)),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Medium:
+    kind: str
+    source: str = field(repr=False)
+
+    @property
+    def by_url(self) -> bool:
+        return self.source[:8].lower().startswith(("http://", "https://"))
+
+
+def check(messages: list[Message], model: str, provider: str, family: str) -> list[Medium]:
+    """Raise ConfigError for what the provider cannot take. Returns what is not known to arrive."""
+    media = [
+        medium
+        for message in messages
+        if isinstance(message.get("content"), list)
+        for part in message["content"]
+        if (medium := _medium(part))
+    ]
+    rules = _TAKES.get(provider) or _TAKES[family if family in _TAKES else "openai"]
+    for medium in media:
+        if medium.kind not in rules[0]:
+            raise not_taken(model, medium)
+        if medium.by_url and medium.kind not in rules[1]:
+            raise ConfigError(
+                f"{model} cannot take {medium.kind} by URL. Download it and pass the bytes or path."
+            )
+    return [] if provider in _TAKES else media
+
+
+def not_taken(model: str, medium: Medium) -> ConfigError:
+    return ConfigError(f"{model} cannot take {medium.kind}. Use a model that can, or pass text.")
+
+
+def first_missing(media: list[Medium], payload: Any) -> Medium | None:
+    """The first medium that litellm left out of the body that it is about to send."""
+    texts = list(_texts(payload))
+    for medium in media:
+        mark = medium.source if medium.by_url else medium.source.rpartition(",")[2][:200]
+        fetched = medium.by_url and any(len(text) > 64 and " " not in text for text in texts)
+        if not fetched and not any(mark in text for text in texts):
+            return medium
+    return None
+
+
+def _medium(part: dict[str, Any]) -> Medium | None:
+    if part.get("type") == "image_url":
+        return Medium(_IMAGE, part["image_url"]["url"])
+    if part.get("type") == "input_audio":
+        return Medium(_AUDIO, part["input_audio"]["data"])
+    if part.get("type") == "file":
+        file = part["file"]
+        is_audio = file.get("format", "").startswith("audio/")
+        return Medium(_AUDIO if is_audio else _PDF, file.get("file_data") or file["file_id"])
+    return None
+
+
+def _texts(payload: Any) -> Iterator[str]:
+    if isinstance(payload, str):
+        yield payload
+    elif isinstance(payload, dict | list | tuple):
+        for value in payload.values() if isinstance(payload, dict) else payload:
+            yield from _texts(value)

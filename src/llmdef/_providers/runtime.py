@@ -1,0 +1,203 @@
+"""litellm's process-wide state: importing it offline, keeping it quiet, and surviving a fork."""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any
+
+_CALLBACK_LISTS = (
+    *("callbacks", "input_callback", "success_callback", "failure_callback"),
+    *("_async_input_callback", "_async_success_callback", "_async_failure_callback"),
+)
+
+_log = logging.getLogger("llmdef")
+_current: ContextVar[Scope | None] = ContextVar("llmdef_request", default=None)
+
+
+class _State:
+    litellm: Any = None
+    loading = threading.RLock()
+    switches: tuple[tuple[ContextVar[bool], bool], ...] = ()
+    skips_logging: ContextVar[bool]
+
+    borrowing = threading.RLock()
+    borrowers = 0
+    users_banner_setting = False
+    users_retries: int | None = None
+
+    inherited: list[Any] = []  # noqa: RUF012
+
+
+def is_loaded() -> bool:
+    return _State.litellm is not None
+
+
+def load() -> Any:
+    """The litellm module, imported on first use."""
+    if _State.litellm is None:
+        with _State.loading:
+            if _State.litellm is None:
+                _State.litellm = _import()
+    return _State.litellm
+
+
+def _import() -> Any:
+    with default_environment("LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_MODEL_COST_MAP_URL"):
+        litellm = importlib.import_module("litellm")
+    with default_environment(
+        "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "LITELLM_ANTHROPIC_BETA_HEADERS_URL"
+    ):
+        if os.getenv("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "").lower() == "true":
+            _inside("anthropic_beta_headers_manager")._load_beta_headers_config()
+    _State.skips_logging = _inside("_internal_context").is_internal_call
+    _State.switches = (
+        (_inside("utils")._HUGGINGFACE_TOKENIZER_DOWNLOADS_ALLOWED, False),
+        # A global fallback would send a second request, perhaps to another provider.
+        (_inside("litellm_core_utils.fallback_utils")._GLOBAL_FALLBACKS_OFF, True),
+    )
+    for name in ("LiteLLM", "httpx", "openai._base_client"):
+        logging.getLogger(name).addFilter(_screen)
+    return litellm
+
+
+def _inside(module: str) -> Any:
+    return importlib.import_module(f"litellm.{module}")
+
+
+@contextmanager
+def default_environment(name: str, *rivals: str, value: str = "True") -> Iterator[None]:
+    """Set a variable for a while, unless the user has set it or one of its rivals."""
+    ours = not any(variable in os.environ for variable in (name, *rivals))
+    if ours:
+        os.environ[name] = value
+    try:
+        yield
+    finally:
+        if ours:
+            os.environ.pop(name, None)
+
+
+def has_listeners(litellm: Any, arguments: dict[str, Any]) -> bool:
+    """Whether anything of the user's depends on litellm's logging of a call."""
+    return bool(
+        any(getattr(litellm, name) for name in _CALLBACK_LISTS)
+        or litellm.cache is not None
+        or litellm.max_budget
+        or arguments.keys() & _CALLBACK_LISTS
+    )
+
+
+class Scope:
+    """Held while litellm works on one request of ours, and never across a `yield`.
+
+    Most switches are context variables, so the user's own calls do not feel them. The banner has
+    only a global switch, which is on loan while any request is in litellm's hands.
+    """
+
+    def __init__(self, scrub: Callable[[str], str], listened_to: bool) -> None:
+        self.scrub = scrub
+        # With nobody listening, the success log is a third of a call's cost spent for nothing.
+        unlogged = () if listened_to else ((_State.skips_logging, True),)
+        self._settings: Any = ((_current, self), *_State.switches, *unlogged)
+
+    def __enter__(self) -> None:
+        litellm = _State.litellm
+        with _State.borrowing:
+            if not _State.borrowers:
+                _State.users_banner_setting = litellm.suppress_debug_info
+                litellm.suppress_debug_info = True
+            if not _State.borrowers or litellm.num_retries is not None:
+                _State.users_retries = litellm.num_retries
+            _State.borrowers += 1
+        self._pid = os.getpid()
+        self._tokens = [variable.set(value) for variable, value in self._settings]
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        litellm = _State.litellm
+        if self._pid == os.getpid():
+            with _State.borrowing:
+                if failure and litellm.num_retries is None:  # litellm erases it on a failure
+                    litellm.num_retries = _State.users_retries
+                _State.borrowers -= 1
+                if not _State.borrowers:
+                    litellm.suppress_debug_info = _State.users_banner_setting
+        with suppress(ValueError):  # an abandoned coroutine is closed in a stranger's context
+            for token in self._tokens:
+                token.var.reset(token)
+
+
+def retries_globally() -> bool:
+    return bool(_State.users_retries)
+
+
+def _screen(record: logging.LogRecord) -> bool:
+    """Keep keys out of what is logged about our requests, and litellm's handler off stderr."""
+    scope = _current.get()
+    if scope is None:
+        return True
+    text = record.getMessage()
+    if record.exc_info:
+        text += "\n" + logging.Formatter().formatException(record.exc_info)
+    record.msg, record.args, record.exc_info, record.exc_text = scope.scrub(text), (), None, None
+    wanted = logging.getLogger(record.name).level != logging.NOTSET or "LITELLM_LOG" in os.environ
+    if record.name != "LiteLLM" or wanted:
+        return True
+    _log.debug("litellm: %s", record.msg)
+    return False
+
+
+def _before_fork() -> None:
+    """Let other threads finish importing: a child would wait for their module locks for ever."""
+    _State.loading.acquire()
+    locks = getattr(importlib._bootstrap, "_module_locks", {})  # type: ignore[attr-defined]
+    deadline = time.monotonic() + 5
+    while _State.borrowers and time.monotonic() < deadline:
+        owners = {getattr(lock(), "owner", None) for lock in list(locks.values())}
+        if owners <= {None, threading.get_ident()}:
+            break
+        time.sleep(0.005)
+
+
+def _after_fork_in_parent() -> None:
+    _State.loading.release()
+
+
+def _after_fork_in_child() -> None:
+    """Disown the parent's connections, or two processes would read each other's replies."""
+    _State.loading, _State.borrowing = threading.RLock(), threading.RLock()
+    litellm: Any = sys.modules.get("litellm")
+    if not hasattr(litellm, "in_memory_llm_clients_cache"):
+        return
+    if _State.borrowers:
+        _State.borrowers, litellm.suppress_debug_info = 0, _State.users_banner_setting
+    # The clients are kept, not closed: closing one would take its sockets out of the epoll set,
+    # which the parent shares.
+    cache = litellm.in_memory_llm_clients_cache
+    _State.inherited += [dict(vars(cache)), dict(vars(cache.evicted_client_closer))]
+    cache.evicted_client_closer.__init__()
+    cache.__init__()
+    for name in ("module_level_client", "module_level_aclient"):
+        _State.inherited.append(vars(litellm).pop(name, None))
+    # The logging pool counts on idle threads that were not copied, so callbacks would never run.
+    pool = _inside("litellm_core_utils.thread_pool_executor").executor
+    pool.__init__(pool._max_workers, pool._max_pending_tasks)
+    worker = sys.modules.get("litellm.litellm_core_utils.logging_worker")
+    if worker is not None:  # what is queued is the parent's to log
+        _State.inherited.append(dict(vars(worker.GLOBAL_LOGGING_WORKER)))
+        worker.GLOBAL_LOGGING_WORKER.__init__()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=_after_fork_in_parent,
+        after_in_child=_after_fork_in_child,
+    )

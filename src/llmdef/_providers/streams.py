@@ -1,0 +1,115 @@
+"""Reading litellm's stream into pieces of text and a final Reply, for both kinds of transport."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from .._records import ANSWER_TOOL, ToolCall
+from .evidence import Evidence
+from .exchange import Exchange, Outcome
+
+
+class StreamReader:
+    """Takes over a litellm stream that is open and not yet read."""
+
+    def __init__(self, exchange: Exchange, stream: Any) -> None:
+        self._exchange, self._stream = exchange, stream
+        self._text: list[str] = []
+        self._calls: list[tuple[str, list[str], list[str]]] = []
+        self._call_at: dict[int, tuple[str, list[str], list[str]]] = {}
+        self._usage: Any = None
+        self._reasoned = False
+        self.response = _http_response(stream)
+        if self.response is not None:
+            exchange.progress.answered = True
+            if "amazon" not in self.response.headers.get("content-type", ""):  # a binary format
+                _tap(self.response, exchange.evidence)
+        # A run of equal chunks can be a valid answer. A real runaway ends at the token limit.
+        stream.raise_on_model_repetition = _nothing
+        if not exchange.listened_to:  # litellm would start an event loop for every chunk
+            stream.run_success_logging_and_cache_storage = _nothing
+            stream.logging_obj.stream_end_success_handler = _nothing
+            stream.logging_obj.claim_stream_success()
+
+    @property
+    def broken(self) -> bool:
+        """Whether text may be missing from here on."""
+        evidence = self._exchange.evidence
+        return evidence.garbled or bool(evidence.error)
+
+    def pieces(self, chunk: Any) -> list[str]:
+        """The text of the answer that this chunk adds."""
+        if not chunk.choices:
+            self._usage = getattr(chunk, "usage", None) or self._usage
+            return []
+        delta = chunk.choices[0].delta
+        evidence = self._exchange.evidence
+        if evidence.pieces is None:
+            found = [delta.content] if delta.content else []
+        else:
+            found, evidence.pieces = evidence.pieces, []
+        self._text += found
+        if delta.tool_calls:
+            found += filter(None, map(self._add_to_call, delta.tool_calls))
+        elif not found:
+            self._usage = getattr(chunk, "usage", None) or self._usage
+            self._reasoned |= bool(getattr(delta, "reasoning_content", None))
+        scrub = self._exchange.secrets.from_piece
+        return [shown for piece in found if (shown := scrub(piece))]
+
+    def _add_to_call(self, part: Any) -> str:
+        call = self._call_at.get(part.index)
+        # Some servers number every call 0, and tell them apart by id alone.
+        if call is None or (part.id and part.function.name and part.id != call[0]):
+            call = self._call_at[part.index] = (part.id or f"call_{len(self._calls)}", [], [])
+            self._calls.append(call)
+        _, name, arguments = call
+        if part.function.name and [part.function.name] != name:
+            name.append(part.function.name)
+        arguments.append(part.function.arguments or "")
+        return arguments[-1] if "".join(name) == ANSWER_TOOL else ""
+
+    def outcome(self) -> Outcome:
+        """Use inside the exchange's scope, once the stream has ended."""
+        stream, exchange = self._stream, self._exchange
+        calls = tuple(
+            ToolCall(key, "".join(name), "".join(text)) for key, name, text in self._calls
+        )
+        message = None
+        if any(self._reasoned or call.name != ANSWER_TOOL for call in calls) and not self.broken:
+            message = exchange.litellm.stream_chunk_builder(stream.chunks).choices[0].message
+        claimed = stream.received_finish_reason or stream.intermittent_finish_reason
+        cost = stream._hidden_params.get("response_cost")
+        return exchange.concluded(claimed, "".join(self._text), calls, self._usage, cost, message)
+
+
+def _nothing(*_: object, **__: object) -> None:
+    return None
+
+
+def _http_response(stream: Any) -> Any:
+    for name in ("response", "http_response", "_response"):
+        response = getattr(stream.completion_stream, name, None)
+        if hasattr(response, "iter_bytes"):
+            return response
+    return None
+
+
+def _tap(response: Any, evidence: Evidence) -> None:
+    """Show each block of this one response to the evidence before litellm gets it."""
+    read, aread = response.iter_bytes, response.aiter_bytes
+
+    def iter_bytes(*args: Any, **kwargs: Any) -> Iterator[bytes]:
+        for block in read(*args, **kwargs):
+            evidence.feed(block)
+            yield block
+        evidence.end()
+
+    async def aiter_bytes(*args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
+        async for block in aread(*args, **kwargs):
+            evidence.feed(block)
+            yield block
+        evidence.end()
+
+    response.iter_bytes, response.aiter_bytes = iter_bytes, aiter_bytes
