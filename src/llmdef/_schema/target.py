@@ -2,75 +2,264 @@
 
 from __future__ import annotations
 
-from typing import Any
+import json as stdlib_json
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import PydanticUndefinedAnnotation, RootModel, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 
 from .._errors import ConfigError, InvalidOutputError
 from .._records import Problem
+from .adapter import build_adapter
+from .notes import NotedSchema
+from .problems import invalid, problems_of, shorten
+from .shape import Shape, shape_of
 
 Schema = dict[str, Any] | bool
+
+_CACHED = 512
+
+
+class UnresolvedName(ConfigError):
+    """An annotation names something that is not defined yet."""
+
+
+class NotJSON(InvalidOutputError):
+    """The text given to `validate` is not strict JSON. No validator has run."""
+
+
+def _not_json(reason: str) -> NotJSON:
+    message = f"The answer cannot be read: {shorten(reason)}"
+    return NotJSON(message, [Problem((), message)])
 
 
 class Target:
     """A Python type or a JSON Schema, prepared once."""
 
     schema: Schema
+    shape: Shape
     is_text: bool = False
     """Whether the answer is plain text (`str`, constrained or not) and not JSON."""
+    outline: Any = None
+    """The parser keeps here what it has worked out about this target."""
 
     def validate(self, json: str, context: Any = None) -> Any:
         """The value of strict JSON text. Raises InvalidOutputError with problems by data path."""
         raise NotImplementedError
 
     def items(self) -> Target | None:
-        args = getattr(getattr(self, "annotation", None), "__args__", ())
-        is_list = isinstance(self.schema, dict) and self.schema.get("type") == "array"
-        return target_for(args[0]) if is_list and args else None
+        """The target of one item, if the answer is a list of items of one type."""
+        return self._items
+
+    @cached_property
+    def _items(self) -> Target | None:
+        if self.shape.kind != "list" or self.shape.prefix:
+            return None
+        return self._item_target()
+
+    def _item_target(self) -> Target | None:
+        raise NotImplementedError
 
 
-class UnresolvedName(ConfigError):
-    """An annotation names a class that is not defined yet."""
+class _QuietSchema(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
+
+
+class TypeTarget(Target):
+    def __init__(self, annotation: Any, namespace: Mapping[str, Any] | None = None) -> None:
+        self.annotation = annotation
+        try:
+            self.adapter = build_adapter(annotation, namespace or {})
+            self.schema = self.adapter.json_schema(schema_generator=_QuietSchema)
+            noted = self.adapter.json_schema(schema_generator=NotedSchema)
+        except (PydanticUndefinedAnnotation, NameError) as error:
+            raise UnresolvedName(
+                f"{annotation!r} refers to {error.name!r}, which is not defined. "
+                "Define or import it before the first call."
+            ) from error
+        except Exception as error:
+            reason = str(error).partition("\n")[0].partition(" Set `arbitrary_types")[0]
+            raise ConfigError(
+                f"{annotation!r} cannot be a return type: {reason} Use types that JSON can hold, "
+                "such as a pydantic model, dataclass, TypedDict, Enum, list or number."
+            ) from error
+        self.shape = shape_of(noted, plain=False)
+        self.is_text = _is_str(self.adapter.core_schema)
+        self._validate = self.adapter.validator.validate_json
+        # The scope may be a frame's locals, which a cached target must not keep alive.
+        self._item_names = _classes_among(namespace) if self.shape.kind == "list" else None
+
+    def validate(self, json: str, context: Any = None) -> Any:
+        try:
+            return self._validate(json, context=context)
+        except ValidationError as error:
+            errors = error.errors(include_url=False, include_context=False)
+        first = errors[0]
+        if first["type"] in ("json_invalid", "string_unicode") and first["input"] == json:
+            raise _not_json(first["msg"])
+        raise invalid(problems_of(errors, json))
+
+    def _item_target(self) -> Target | None:
+        annotation = self.annotation
+        while True:
+            if get_origin(annotation) is Annotated:
+                annotation = get_args(annotation)[0]
+            elif isinstance(annotation, type) and issubclass(annotation, RootModel):
+                annotation = annotation.model_fields["root"].annotation
+            elif hasattr(annotation, "__supertype__"):
+                annotation = annotation.__supertype__
+            elif hasattr(annotation, "__value__"):
+                alias, arguments = annotation, get_args(annotation)
+                annotation = alias.__value__[arguments] if arguments else alias.__value__
+            else:
+                break
+        origin = get_origin(annotation) or annotation
+        if not (isinstance(origin, type) and issubclass(origin, Sequence)):
+            return None
+        item = (*get_args(annotation), Any)[0]
+        # In a list a string is JSON like any other item, so this target is not the shared one.
+        target = target_for(item, self._item_names)
+        if target.is_text:
+            target = TypeTarget(item, self._item_names)
+            target.is_text = False
+        return target
+
+
+def _classes_among(namespace: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in (namespace or {}).items()
+        if isinstance(value, type) or get_origin(value) or type(value).__name__ in _TYPE_LIKE
+    }
+
+
+_TYPE_LIKE = ("NewType", "TypeAliasType")
+
+
+def _is_str(schema: Any) -> bool:
+    definitions = {part["ref"]: part for part in schema.get("definitions", ())}
+    while True:
+        if schema["type"] == "definition-ref":
+            schema = definitions[schema["schema_ref"]]
+        elif schema["type"] == "chain":
+            schema = schema["steps"][0]
+        elif schema["type"].startswith(("function-", "definitions")) and "schema" in schema:
+            function = schema.get("function", {}).get("function")
+            if isinstance(function, type):  # makes something else of the string, such as a Path
+                return False
+            schema = schema["schema"]
+        else:
+            return bool(schema["type"] == "str")
 
 
 class SchemaTarget(Target):
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
+        self._validator = None
+        if schema is not True:
+            from .plain import SchemaValidator
+
+            self._validator = SchemaValidator(schema)
+        self.shape = shape_of(schema, plain=True)
 
     def validate(self, json: str, context: Any = None) -> Any:
-        from json import loads
-
-        from jsonschema import Draft202012Validator
-
-        data = loads(json)
-        errors = Draft202012Validator(self.schema).iter_errors(data)
-        if problems := [Problem(tuple(e.path), e.message) for e in errors]:
-            raise InvalidOutputError("; ".join(map(str, problems)), problems)
+        try:
+            data = stdlib_json.loads(json)
+            problems = self._validator.problems(data) if self._validator else []
+        except (ValueError, RecursionError) as error:
+            raise _not_json(str(error)) from None
+        if problems:
+            raise invalid(problems)
         return data
+
+    def _item_target(self) -> Target | None:
+        if not isinstance(self.schema, dict) or {"$ref", "allOf"} & self.schema.keys():
+            return None
+        item = self.schema.get("items", True)
+        if isinstance(item, dict):
+            shared = {k: v for k, v in self.schema.items() if k in _SHARED_KEYWORDS}
+            item = shared | item
+        if '"$ref": "#"' in stdlib_json.dumps(item):  # that would now mean the item
+            return None
+        try:
+            return target_for_schema(item)
+        except ConfigError:  # it refers to other parts of the list's schema
+            return None
+
+
+_SHARED_KEYWORDS = ("$schema", "$defs", "definitions", "components")
+
+
+class _Request:
+    """An annotation as a cache key, with what it takes to build its target."""
+
+    __slots__ = ("annotation", "key", "namespace")
+
+    def __init__(self, annotation: Any, namespace: Mapping[str, Any] | None) -> None:
+        self.annotation = annotation  # also keeps alive the objects whose ids are in the key
+        self.namespace = namespace
+        self.key = _key(annotation, namespace)
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Request) and self.key == other.key
+
+
+def _key(annotation: Any, namespace: Mapping[str, Any] | None) -> Hashable:
+    """Unlike `==` on annotations, this tells `int | str` from `str | int` and 1 from True."""
+    if isinstance(annotation, type):
+        return annotation
+    origin = getattr(annotation, "__origin__", None)
+    if origin is Literal:
+        return origin, *((type(value), value) for value in annotation.__args__)
+    if parts := getattr(annotation, "__args__", None):
+        metadata = map(_identity, getattr(annotation, "__metadata__", ()))
+        keys = [_key(part, namespace) for part in parts]
+        return type(annotation), _identity(origin), *keys, *metadata
+    name = getattr(annotation, "__forward_arg__", annotation)
+    if isinstance(name, str):  # it means something else in each scope
+        return object()
+    return _identity(annotation)
+
+
+def _identity(value: Any) -> Hashable:
+    try:
+        hash(value)
+    except TypeError:
+        return id(value)
+    return type(value), value
+
+
+@lru_cache(_CACHED)
+def _cached_target(request: _Request) -> TypeTarget:
+    namespace, request.namespace = request.namespace, None
+    return TypeTarget(request.annotation, namespace)
+
+
+def target_for(annotation: Any, namespace: Mapping[str, Any] | None = None) -> TypeTarget:
+    """The target of a Python type. `namespace` holds the names of the scope that defines it.
+
+    Raises UnresolvedName if a name is not defined yet, and ConfigError if the annotation cannot
+    be a return type.
+    """
+    return _cached_target(_Request(annotation, namespace))
 
 
 def target_for_schema(schema: Schema | None) -> Target:
-    return SchemaTarget(True if schema is None else schema)
+    """The target of a JSON Schema; None allows any JSON. Raises ConfigError for a bad schema."""
+    if schema is not None and not isinstance(schema, dict | bool):
+        raise ConfigError(f"A JSON Schema is a dict or a bool, not {type(schema).__name__}.")
+    try:
+        text = stdlib_json.dumps(True if schema is None else schema, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"A JSON Schema holds only JSON data: {error}") from None
+    return _cached_schema_target(text)
 
 
-class TypeTarget(Target):
-    def __init__(self, annotation: Any) -> None:
-        self.annotation = annotation
-        try:
-            self.adapter: TypeAdapter[Any] = TypeAdapter(annotation)
-            self.schema = self.adapter.json_schema()
-        except Exception as error:
-            raise ConfigError(f"{annotation!r} cannot be a return type: {error}") from error
-        self.is_text = self.adapter.core_schema["type"] == "str"
-
-    def validate(self, json: str, context: Any = None) -> Any:
-        try:
-            return self.adapter.validate_json(json, context=context)
-        except ValidationError as error:
-            problems = [Problem(e["loc"], e["msg"]) for e in error.errors()]
-            raise InvalidOutputError("; ".join(map(str, problems)), problems) from None
-
-
-def target_for(annotation: Any, namespace: Any = None) -> TypeTarget:
-    """The target of a Python type. Raises ConfigError if it cannot be a return type."""
-    return TypeTarget(annotation)
+@lru_cache(_CACHED)
+def _cached_schema_target(text: str) -> Target:
+    return SchemaTarget(stdlib_json.loads(text))

@@ -1,0 +1,243 @@
+"""The outline of a target that the parser works from: kinds, fields and labels, no constraints."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from urllib.parse import unquote
+
+Kind = Literal[
+    "any", "null", "bool", "int", "float", "decimal", "str", "format", "label",
+    "list", "object", "union",
+]  # fmt: skip
+
+NOTE = "x-llmdef"
+_KINDS: dict[str, Kind] = {
+    "null": "null",
+    "boolean": "bool",
+    "integer": "int",
+    "number": "float",
+    "string": "str",
+    "array": "list",
+    "object": "object",
+}
+_FORMATS = ("date", "date-time", "time", "duration", "uuid")
+_SEPARATOR = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])")
+
+
+def spelling(name: str) -> str:
+    """A key or label without its case and word separators. "A-", "-1" and "1-2" keep theirs."""
+    return _SEPARATOR.sub("", name.strip()).casefold()
+
+
+@dataclass(eq=False)
+class Note:
+    """What a Python type knows and JSON Schema cannot say. It stands under the key NOTE."""
+
+    decimal: bool = False
+    lenient: bool = False
+    members: tuple[Any, ...] = ()
+    names: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
+    """By JSON key: the field's Python name, and the keys through which pydantic fills it."""
+
+    def __deepcopy__(self, memo: Any) -> Note:
+        return self
+
+
+@dataclass(eq=False, slots=True)
+class Field:
+    key: str
+    name: str
+    shape: Shape
+    required: bool
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Shape:
+    """One node. Recursive types make cycles."""
+
+    kind: Kind = "any"
+    lenient: bool = False
+    """The user's own code sees the input first, and may take more than this node says."""
+    format: str = ""
+    labels: list[Any] = field(default_factory=list)
+    enum_members: tuple[Any, ...] = ()
+    item: Shape | None = None
+    prefix: list[Shape] = field(default_factory=list)
+    fields: dict[str, Field] = field(default_factory=dict)
+    accepted: dict[str, Field] = field(default_factory=dict)
+    """Fields by every key that the validator takes as it stands."""
+    spellings: dict[str, list[Any]] = field(default_factory=dict)
+    """The fields or labels that each `spelling` could mean."""
+    extra: Shape | None = None
+    """The values of undeclared keys, if those are kept."""
+    closed: bool = False
+    keys: Shape | None = None
+    members: list[Shape] = field(default_factory=list)
+
+    @property
+    def options(self) -> list[Shape]:
+        """The shapes other than null that a value may have."""
+        return [m for m in self.members if m.kind != "null"] if self.kind == "union" else [self]
+
+    @property
+    def core(self) -> Shape:
+        """The X of `X | None`; any other shape is its own."""
+        options = self.options
+        return options[0] if len(options) == 1 else self
+
+    @property
+    def nullable(self) -> bool:
+        return any(m.kind in ("null", "any") or None in m.labels for m in self.members or [self])
+
+    def field_for(self, key: str) -> Field | None:
+        """The one field that a key names, however it is spelt."""
+        if key in self.accepted:
+            return self.accepted[key]
+        found = self.spellings.get(spelling(key), ()) if self.fields else ()
+        return found[0] if len(found) == 1 else None
+
+    def child(self, step: str | int) -> Shape:
+        """The shape at a key or index, as far as that says."""
+        if self.kind == "union":
+            found = [c for member in self.options if (c := member.child(step)) is not ANY]
+            options = list(dict.fromkeys(m for shape in found for m in shape.members or [shape]))
+            return Shape("union", members=options) if len(found) > 1 else (*found, ANY)[0]
+        if isinstance(step, int):
+            return self.prefix[step] if step < len(self.prefix) else self.item or ANY
+        known = self.field_for(step)
+        return known.shape if known else self.extra or ANY
+
+    def spell(self, name: str, meaning: Any) -> None:
+        meanings = self.spellings.setdefault(spelling(name), [])
+        if meaning not in meanings:
+            meanings.append(meaning)
+
+
+ANY = Shape()
+
+
+def shape_of(schema: Any, *, plain: bool) -> Shape:
+    """`plain` says that the result is plain data, in which undeclared keys are kept."""
+    builder = _Builder(schema, plain)
+    root = builder.build(schema)
+    for _, shape in builder.built.values():
+        if shape.kind == "union":
+            shape.members = _flatten(shape, set())
+    return root
+
+
+def _flatten(shape: Shape, seen: set[Shape]) -> list[Shape]:
+    if shape in seen:
+        return []
+    seen.add(shape)
+    if shape.kind != "union":
+        return [shape]
+    return [leaf for member in shape.members for leaf in _flatten(member, seen)]
+
+
+class _Builder:
+    """What it does not understand becomes ANY, which leaves the matter to the validator."""
+
+    def __init__(self, root: Any, plain: bool) -> None:
+        self.root = root
+        self.plain = plain
+        self.built: dict[int, tuple[Any, Shape]] = {}
+
+    def build(self, schema: Any) -> Shape:
+        if not isinstance(schema, dict):
+            return ANY
+        if id(schema) not in self.built:
+            shape = Shape()
+            self.built[id(schema)] = schema, shape
+            self._fill(shape, self._merged(schema, ()))
+        return self.built[id(schema)][1]
+
+    def _merged(self, schema: Any, within: tuple[int, ...]) -> dict[str, Any]:
+        """The schema with its `$ref` and `allOf` folded in."""
+        if not isinstance(schema, dict) or id(schema) in within:
+            return {}
+        merged: dict[str, Any] = {}
+        parts = [self._lookup(schema.get("$ref")), *schema.get("allOf", ())]
+        for part in [*(self._merged(part, (*within, id(schema))) for part in parts), schema]:
+            for key, value in part.items():
+                if key == "properties":
+                    value = merged.get(key, {}) | value
+                elif key == "required":
+                    value = merged.get(key, []) + (value if isinstance(value, list) else [])
+                merged[key] = value
+        return merged
+
+    def _lookup(self, reference: Any) -> Any:
+        if not isinstance(reference, str) or not (reference + "/").startswith("#/"):
+            return None
+        node = self.root
+        for step in unquote(reference).split("/")[1:]:
+            step = step.replace("~1", "/").replace("~0", "~")
+            node = node.get(step) if isinstance(node, dict) else None
+        return node
+
+    def _fill(self, shape: Shape, schema: dict[str, Any]) -> None:
+        note = Note() if self.plain else schema.get(NOTE, Note())
+        shape.lenient = self.plain or note.lenient or (NOTE + "-lenient") in schema
+        kind = schema.get("type") or ("object" if "properties" in schema else None)
+        kind = kind or ("array" if "items" in schema else None)
+        choices = schema.get("anyOf") or schema.get("oneOf")
+        if note.decimal:
+            shape.kind = "decimal"
+        elif "const" in schema or "enum" in schema:
+            self._fill_labels(shape, schema.get("enum", [schema.get("const")]), note)
+        elif isinstance(kind, list):
+            shape.kind = "union"
+            shape.members = [self.build({**schema, "type": one}) for one in kind]
+        elif choices and kind in (None, "object") and "properties" not in schema:
+            shape.kind = "union"
+            shape.members = [self.build(choice) for choice in choices]
+        elif isinstance(kind, str):
+            shape.kind = _KINDS.get(kind, "any")
+        form = str(schema.get("format")).rstrip("0123456789")
+        if shape.kind == "str" and form in _FORMATS:
+            shape.kind, shape.format = "format", form
+        elif shape.kind == "list":
+            items = schema.get("items")
+            prefix = items if isinstance(items, list) else schema.get("prefixItems", ())
+            shape.prefix = [self.build(item) for item in prefix]
+            shape.item = self.build(items)
+        elif shape.kind == "object":
+            self._fill_object(shape, schema, note)
+
+    def _fill_labels(self, shape: Shape, labels: list[Any], note: Note) -> None:
+        if any(isinstance(label, dict | list) for label in labels):
+            return
+        shape.kind, shape.labels, shape.enum_members = "label", labels, note.members
+        for label in labels:
+            if isinstance(label, str):
+                shape.spell(label, label)
+        for member, label in zip(note.members, labels, strict=False):
+            shape.spell(member.name, label)
+
+    def _fill_object(self, shape: Shape, schema: dict[str, Any], note: Note) -> None:
+        for key, value in schema.get("properties", {}).items():
+            name, keys = note.names.get(key, (key, [key]))
+            # A field that is filled through a path has no key of its own to check.
+            inner = self.build(value) if key in keys else ANY
+            known = shape.fields[key] = Field(key, name, inner, key in schema.get("required", ()))
+            shape.accepted.update(dict.fromkeys(keys, known))
+            for spelt in (key, name, *keys) if key in keys else ():
+                shape.spell(spelt, known)
+        others = schema.get("additionalProperties")
+        if patterns := list(schema.get("patternProperties", {}).values()):
+            shape.extra = ANY if self.plain or len(patterns) > 1 else self.build(patterns[0])
+        elif others is False:
+            shape.closed = True
+        elif others is not None or "properties" not in schema:
+            shape.extra = self.build(others)
+        elif self.plain:
+            shape.extra = UNDECLARED
+        if "propertyNames" in schema:
+            shape.keys = self.build(schema["propertyNames"])
+
+
+UNDECLARED = Shape()
+"""Like ANY, for the keys that a JSON Schema lets through without asking for them."""
