@@ -1,0 +1,156 @@
+"""Real Ollama and llama.cpp servers on loopback, with the small model, for tests and benchmarks.
+
+`python scripts/servers.py` installs both from conda-forge and prepares the model, all under
+.servers/. The context managers do that too if it is still to be done:
+
+    with llama_server() as model:    # an llmdef.Model; model.api_base ends in /v1
+        ...
+"""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from llmdef._model import Model
+from llmdef._providers.weights import folder_for
+
+HOME = Path(__file__).resolve().parent.parent / ".servers"
+PROGRAMS = HOME / "env" / "bin"
+GGUF = HOME / "smollm2-q8_0.gguf"
+HUB_ID = "HuggingFaceTB/SmolLM2-135M-Instruct"
+NAME = "smollm2"
+
+MODELFILE = '''FROM {weights}
+TEMPLATE """{{{{ range .Messages }}}}<|im_start|>{{{{ .Role }}}}
+{{{{ .Content }}}}<|im_end|>
+{{{{ end }}}}<|im_start|>assistant
+"""
+PARAMETER stop <|im_end|>
+'''
+
+
+def install():
+    if all((PROGRAMS / name).exists() for name in ("ollama", "llama-server", "llama-quantize")):
+        return
+    if shutil.which("micromamba") is None:
+        raise SystemExit(
+            "The real servers are installed with micromamba, which is not on PATH. Install it "
+            "(see mamba.readthedocs.io) and run this again."
+        )
+    channel = ("--override-channels", "-c", "conda-forge")
+    packages = ("ollama=*=cpu*", "llama.cpp=*=cpu*")
+    _run("micromamba", "create", "-y", "-q", "-p", PROGRAMS.parent, *channel, *packages)
+
+
+def prepare():
+    """Ollama converts the weights to GGUF; both servers then run a Q8_0 copy, which is faster."""
+    install()
+    if GGUF.exists():
+        return
+    partial = GGUF.with_suffix(".partial")
+    with _ollama_process() as (_, environment):
+
+        def create(name, weights):
+            (HOME / "Modelfile").write_text(MODELFILE.format(weights=weights))
+            _run(PROGRAMS / "ollama", "create", name, "-f", HOME / "Modelfile", env=environment)
+
+        # The hub's cache is made of links, which Ollama will not follow.
+        copy = shutil.copytree(folder_for(HUB_ID), HOME / "weights", dirs_exist_ok=True)
+        create("converted", copy)
+        shutil.rmtree(copy)
+        blob = max((HOME / "ollama" / "blobs").iterdir(), key=lambda path: path.stat().st_size)
+        _run(PROGRAMS / "llama-quantize", blob, partial, "Q8_0")
+        create(NAME, partial)
+        _run(PROGRAMS / "ollama", "rm", "converted", env=environment)
+    partial.rename(GGUF)
+
+
+@contextmanager
+def llama_server(*options):
+    """A running llama-server. `options` are added to its command line."""
+    prepare()
+    port = _free_port()
+    address = ("--host", "127.0.0.1", "--port", port)
+    command = (PROGRAMS / "llama-server", "-m", GGUF, "--jinja", "--offline", *address, *options)
+    with _serving(command, f"http://127.0.0.1:{port}/health", os.environ):
+        yield Model(f"openai/{NAME}", api_base=f"http://127.0.0.1:{port}/v1", api_key="none")
+
+
+@contextmanager
+def ollama():
+    """A running Ollama."""
+    prepare()
+    with _ollama_process() as (url, _):
+        yield Model(f"ollama_chat/{NAME}", api_base=url)
+
+
+@contextmanager
+def _ollama_process():
+    url = f"http://127.0.0.1:{_free_port()}"
+    environment = os.environ | {
+        "HOME": str(HOME),  # where it writes its key pair
+        "OLLAMA_HOST": url,
+        "OLLAMA_MODELS": str(HOME / "ollama"),
+        "OLLAMA_NO_CLOUD": "1",
+    }
+    with _serving((PROGRAMS / "ollama", "serve"), f"{url}/api/version", environment):
+        yield url, environment
+
+
+@contextmanager
+def _serving(command, health, environment):
+    log = HOME / f"{command[0].name}.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        deadline = time.monotonic() + 120
+        while not _answers(health):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{command[0].name} did not start:\n{log.read_text()[-2000:]}")
+            time.sleep(0.1)
+        yield
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(10)
+        with suppress(ProcessLookupError):  # its own process group: Ollama starts runners
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _answers(url):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        direct.open(url, timeout=2).close()
+    except OSError:
+        return False
+    return True
+
+
+def _free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def _run(*command, env=None):
+    done = subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{command[0]} failed:\n{(done.stdout + done.stderr)[-2000:]}")
+
+
+if __name__ == "__main__":
+    prepare()
