@@ -9,7 +9,6 @@
 
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import time
@@ -21,7 +20,10 @@ from llmdef._model import Model
 from llmdef._providers.weights import folder_for
 
 HOME = Path(__file__).resolve().parent.parent / ".servers"
-PROGRAMS = HOME / "env" / "bin"
+# An environment each: side by side, Ollama loads llama.cpp's libraries and crashes.
+OLLAMA = HOME / "env-ollama" / "bin" / "ollama"
+LLAMA_SERVER = HOME / "env-llama" / "bin" / "llama-server"
+PACKAGES = {OLLAMA: "ollama=*=cpu*", LLAMA_SERVER: "llama.cpp=*=cpu*"}
 GGUF = HOME / "smollm2-q8_0.gguf"
 HUB_ID = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NAME = "smollm2"
@@ -36,16 +38,16 @@ PARAMETER stop <|im_end|>
 
 
 def install():
-    if all((PROGRAMS / name).exists() for name in ("ollama", "llama-server", "llama-quantize")):
-        return
-    if shutil.which("micromamba") is None:
-        raise SystemExit(
-            "The real servers are installed with micromamba, which is not on PATH. Install it "
-            "(see mamba.readthedocs.io) and run this again."
-        )
-    channel = ("--override-channels", "-c", "conda-forge")
-    packages = ("ollama=*=cpu*", "llama.cpp=*=cpu*")
-    _run("micromamba", "create", "-y", "-q", "-p", PROGRAMS.parent, *channel, *packages)
+    for program, package in PACKAGES.items():
+        if program.exists():
+            continue
+        if shutil.which("micromamba") is None:
+            raise SystemExit(
+                "The real servers are installed with micromamba, which is not on PATH. Install "
+                "it (see mamba.readthedocs.io) and run this again."
+            )
+        channel = ("--override-channels", "-c", "conda-forge")
+        _run("micromamba", "create", "-y", "-q", "-p", program.parents[1], *channel, package)
 
 
 def prepare():
@@ -58,16 +60,16 @@ def prepare():
 
         def create(name, weights):
             (HOME / "Modelfile").write_text(MODELFILE.format(weights=weights))
-            _run(PROGRAMS / "ollama", "create", name, "-f", HOME / "Modelfile", env=environment)
+            _run(OLLAMA, "create", name, "-f", HOME / "Modelfile", env=environment)
 
         # The hub's cache is made of links, which Ollama will not follow.
         copy = shutil.copytree(folder_for(HUB_ID), HOME / "weights", dirs_exist_ok=True)
         create("converted", copy)
         shutil.rmtree(copy)
         blob = max((HOME / "ollama" / "blobs").iterdir(), key=lambda path: path.stat().st_size)
-        _run(PROGRAMS / "llama-quantize", blob, partial, "Q8_0")
+        _run(LLAMA_SERVER.with_name("llama-quantize"), blob, partial, "Q8_0")
         create(NAME, partial)
-        _run(PROGRAMS / "ollama", "rm", "converted", env=environment)
+        _run(OLLAMA, "rm", "converted", env=environment)
     partial.rename(GGUF)
 
 
@@ -77,7 +79,7 @@ def llama_server(*options):
     prepare()
     port = _free_port()
     address = ("--host", "127.0.0.1", "--port", port)
-    command = (PROGRAMS / "llama-server", "-m", GGUF, "--jinja", "--offline", *address, *options)
+    command = (LLAMA_SERVER, "-m", GGUF, "--jinja", "--offline", *address, *options)
     with _serving(command, f"http://127.0.0.1:{port}/health", os.environ):
         yield Model(f"openai/{NAME}", api_base=f"http://127.0.0.1:{port}/v1", api_key="none")
 
@@ -99,7 +101,7 @@ def _ollama_process():
         "OLLAMA_MODELS": str(HOME / "ollama"),
         "OLLAMA_NO_CLOUD": "1",
     }
-    with _serving((PROGRAMS / "ollama", "serve"), f"{url}/api/version", environment):
+    with _serving((OLLAMA, "serve"), f"{url}/api/version", environment):
         yield url, environment
 
 
@@ -113,7 +115,6 @@ def _serving(command, health, environment):
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            start_new_session=True,
         )
     try:
         deadline = time.monotonic() + 120
@@ -126,8 +127,7 @@ def _serving(command, health, environment):
         process.terminate()
         with suppress(subprocess.TimeoutExpired):
             process.wait(10)
-        with suppress(ProcessLookupError):  # its own process group: Ollama starts runners
-            os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
         process.wait()
 
 

@@ -27,11 +27,12 @@ def runner_for(name: str) -> Any:
     if _owner not in (None, os.getpid()):
         raise ConfigError(
             "The embedded model was loaded before this process was forked, and its threads did "
-            'not come along. Use threads or the "spawn" start method, or fork before the first call.'
+            'not come along. Use threads or the "spawn" start method, or fork before any call.'
         )
     if name not in _runners:
         try:
-            import mistralrs
+            with default_environment("RUST_LOG", value="off"):  # read once, on import
+                import mistralrs
         except ImportError:
             raise ConfigError(
                 f'local/{name} needs the embedded runtime: pip install "llmdef[local]"'
@@ -46,8 +47,7 @@ def runner_for(name: str) -> Any:
 
 def _load(mistralrs: Any, folder: str) -> Any:
     try:
-        with default_environment("RUST_LOG", value="off"):
-            return mistralrs.Runner(which=mistralrs.Which.Plain(folder), token_source="none")
+        return mistralrs.Runner(which=mistralrs.Which.Plain(folder), token_source="none")
     except ValueError as error:
         raise ConfigError(
             f"The model in {folder} cannot be loaded: {error}. Use a chat model that mistral.rs "
