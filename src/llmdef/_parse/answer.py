@@ -1,0 +1,92 @@
+"""A candidate, fitted to the type and sorted into an answer, an echo or something else."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from .._errors import InvalidOutputError, OutputError
+from .._records import Problem
+from .._schema.target import Target
+from .data import dumps, loads, same
+from .echoes import elision_in, is_schema, may_be_a_schema, placeholder_in
+from .fit import Fitter, resembles
+from .outline import outline_of
+
+Role = Literal["answer", "schema", "template", "unrelated"]
+
+
+def failure(message: str, kind: type[OutputError] = InvalidOutputError) -> OutputError:
+    """An error about the reply as a whole."""
+    return kind(message, [Problem((), message)])
+
+
+@dataclass(slots=True, eq=False)
+class Answer:
+    raw: Any
+    data: Any
+    json: str
+    fixes: tuple[str, ...] = ()
+    role: Role = "answer"
+    problems: Sequence[Problem] = ()
+    """Values that the validator might accept only by guessing."""
+    misfits: int = 0
+    spared: bool = False
+    """Whether a second fitting could change values that were left to the user's validators."""
+
+    def agrees_with(self, other: Answer) -> bool:
+        return self.json == other.json or same(loads(self.json), loads(other.json))
+
+
+class Assessor:
+    __slots__ = ("envelope", "null_is_absent", "outline", "shape", "target")
+
+    def __init__(self, target: Target, envelope: str | None, null_is_absent: bool) -> None:
+        self.target = target
+        self.shape = target.shape
+        self.outline = outline_of(target)
+        self.envelope = envelope
+        self.null_is_absent = null_is_absent
+
+    def assess(self, raw: Any, has_bare: bool = False, spare: bool = True) -> Answer:
+        """`has_bare` says that the data may hold Bare text."""
+        if self.envelope and type(raw) is dict and len(raw) == 1 and self.envelope in raw:
+            answer = self._assess(raw[self.envelope], has_bare, spare)
+            if answer.misfits:  # a map or a model may have that key itself
+                whole = self._assess(raw, has_bare, spare)
+                answer = answer if whole.misfits or whole.fixes else whole
+            answer.raw = raw
+            return answer
+        return self._assess(raw, has_bare, spare)
+
+    def _assess(self, raw: Any, has_bare: bool, spare: bool) -> Answer:
+        text = dumps(raw)
+        if not has_bare and (json := self.outline.flawless(text)):
+            return Answer(raw, raw, json)
+        fitter = Fitter(self.null_is_absent, spare)
+        data = fitter.fit(raw, self.shape)
+        answer = Answer(raw, data, dumps(data), tuple(dict.fromkeys(fitter.fixes)))
+        answer.problems, answer.misfits = fitter.problems, fitter.misfits
+        answer.spared = fitter.spared
+        if self._is_schema_echo(raw, answer):
+            answer.role = "schema"
+        elif not resembles(data, self.shape):
+            answer.role = "unrelated"
+        elif has_bare or self.outline.is_suspect(answer.json):
+            if elision := elision_in(data):
+                fitter.problems.append(elision)
+            elif placeholder := placeholder_in(data, self.shape) or (
+                has_bare and placeholder_in(raw, self.shape)
+            ):
+                answer.role, answer.problems = "template", [placeholder]
+        return answer
+
+    def _is_schema_echo(self, raw: Any, answer: Answer) -> bool:
+        if not is_schema(raw):
+            return False
+        return (
+            bool(answer.misfits)
+            or raw == self.target.schema
+            or not may_be_a_schema(raw, self.shape)
+        )

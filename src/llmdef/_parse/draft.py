@@ -1,0 +1,165 @@
+"""Read-only snapshots of an answer that is still being written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+NOTHING: Any = object()
+
+
+class Growing:
+    """A string so far. It is joined only if someone looks, so that a snapshot costs no copy."""
+
+    __slots__ = ("_count", "_parts")
+
+    def __init__(self, parts: list[str]) -> None:
+        self._parts = parts
+        self._count = len(parts)
+
+    def text(self) -> str:
+        parts = self._parts
+        if self._count < len(parts):
+            return "".join(parts[: self._count])
+        return "".join(parts)
+
+
+def _shown(value: Any) -> Any:
+    return value.text() if type(value) is Growing else value
+
+
+def plain(value: Any) -> Any:
+    """A draft as dicts and lists."""
+    if isinstance(value, Draft):
+        return {name: plain(item) for name, item in value._pairs()}
+    return [plain(item) for item in value] if isinstance(value, DraftList) else value
+
+
+class DraftList(Sequence[Any]):
+    """The first `count` of a list that only grows, and then the item that is being written."""
+
+    __slots__ = ("_count", "_items", "_last")
+
+    def __init__(self, items: list[Any], last: Any = NOTHING) -> None:
+        self._items = items
+        self._count = len(items)
+        self._last = last
+
+    def __len__(self) -> int:
+        return self._count + (self._last is not NOTHING)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        try:
+            index = range(len(self))[index]
+        except IndexError:
+            raise IndexError("list index out of range") from None
+        return self._items[index] if index < self._count else _shown(self._last)
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self._items[: self._count]
+        if self._last is not NOTHING:
+            yield _shown(self._last)
+
+    def __eq__(self, other: object) -> bool:
+        return list(self) == list(other) if isinstance(other, list | DraftList) else NotImplemented
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DraftList, (list(self),)
+
+
+class Members:
+    """An object's finished members, which all of its drafts share. It only grows."""
+
+    __slots__ = ("declared", "places", "values")
+
+    def __init__(self, declared: dict[str, str]) -> None:
+        self.declared = declared
+        """Python field names, by themselves and by their JSON keys."""
+        self.places: dict[str, int] = {}
+        self.values: list[Any] = []
+
+    def add(self, name: str, value: Any) -> None:
+        if name not in self.places:
+            self.places[name] = len(self.values)
+            self.values.append(value)
+
+
+class Draft:
+    """An object as far as it has been written. It is not validated, and never changes.
+
+    Read a field as `draft.name` or `draft["name"]`; one that has not come yet is None. `in` and
+    iteration give the names of those that have. `draft.to_dict()` gives plain dicts and lists.
+    """
+
+    __slots__ = ("_state",)
+    _state: tuple[Members, int, str | None, Any]
+
+    def __init__(self, members: Members, name: str | None = None, last: Any = None) -> None:
+        _set_state(self, (members, len(members.values), name, last))
+
+    def __getitem__(self, key: str) -> Any:
+        members, count, open_name, last = self._state
+        name = members.declared.get(key, key)
+        place = members.places.get(name, count)
+        if place < count:
+            return members.values[place]
+        if name == open_name:
+            return _shown(last)
+        if key in members.declared:
+            return None
+        raise KeyError(key)
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"This draft has no field {name!r}.") from None
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("A draft is read-only.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("A draft is read-only.")
+
+    def __iter__(self) -> Iterator[str]:
+        members, count, open_name, _ = self._state
+        names = list(members.places)[:count]
+        return iter(names if open_name is None or open_name in names else [*names, open_name])
+
+    def _pairs(self) -> list[tuple[str, Any]]:
+        return [(name, self[name]) for name in self]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields written so far, by Python name."""
+        data: dict[str, Any] = plain(self)
+        return data
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Draft):
+            other = dict(other._pairs())
+        return dict(self._pairs()) == other if isinstance(other, dict) else NotImplemented
+
+    def __repr__(self) -> str:
+        fields = [f"{n}={v!r}" if n.isidentifier() else f"{n!r}: {v!r}" for n, v in self._pairs()]
+        return f"Draft({', '.join(fields)})"
+
+    def __dir__(self) -> list[str]:
+        return [*self._state[0].declared.values(), *self, "to_dict"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._state[0].declared, self._pairs())
+
+
+_set_state = vars(Draft)["_state"].__set__
+
+
+def _restore(declared: dict[str, str], pairs: list[tuple[str, Any]]) -> Draft:
+    members = Members(declared)
+    for name, value in pairs:
+        members.add(name, value)
+    return Draft(members)

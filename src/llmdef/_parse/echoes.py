@@ -1,0 +1,104 @@
+"""Data that repeats the question's form and answers nothing: schemas, templates, ellipses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .._records import Path, Problem
+from .._schema.shape import Shape, spelling
+from .data import Bare
+from .lazy import pattern
+
+SUSPECT = r'"(?:[<\[{…]|\.\.|\(\.\.|str(?:ing)?"|etc\.?"|and so on|and [0-9]+ )'
+"""Occurs in the JSON text of all data in which `placeholder_in` can find something."""
+
+_TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
+_KEYWORDS = frozenset(
+    """type title description properties required items prefixItems additionalProperties enum const
+    format default anyOf oneOf allOf $ref $defs definitions $schema minimum maximum minItems maxItems
+    minLength maxLength pattern discriminator uniqueItems exclusiveMinimum exclusiveMaximum""".split()
+)
+_SLOT = pattern(r"<([\w ',./|-]{1,60})>|\[([\w ',./|-]{1,60})\]|\{\{?([\w ]{1,60})\}\}?")
+_ASKS_TO_FILL = pattern(r"^(?:your|insert|enter|fill in)[ _]|[ _]here$|^placeholder$", re.I)
+_TYPE_NAME = pattern(
+    r"(?:string|str|int|integer|number|float|bool|boolean|date|decimal)(?: ?(?:\||or) ?(?:null|None))?"
+)
+_STAND_IN = pattern(r"(?:value|text|item|answer|string|str)[ _]?\d?|\w+ \w[\w ]*", re.I)
+_ELLIPSIS = pattern(
+    r"\(?(?:\.\.\.+|…)\)?|(?:\.\.\.|…) ?\(?(?:and )?(?:\d+ )?(?:more|other|etc|so on|rest|remaining).*"
+    r"|etc\.?|and so on\.*|and \d+ (?:more|others?)\b.*"
+)
+
+
+def is_schema(data: Any) -> bool:
+    """Whether the data is a JSON Schema, or an object with one in place of each value."""
+    if not isinstance(data, dict) or not data:
+        return False
+    if isinstance(fields := data.get("properties"), dict):
+        return bool(fields) and all(map(_describes_a_type, fields.values()))
+    return _describes_a_type(data) or all(map(_describes_a_type, data.values()))
+
+
+def _describes_a_type(data: Any) -> bool:
+    if not isinstance(data, dict) or not data.keys() <= _KEYWORDS:
+        return False
+    kind = data.get("type")
+    named = (kind[0] if isinstance(kind, list) and kind else kind) in _TYPES
+    return named or not data.keys().isdisjoint(("$ref", "anyOf", "oneOf", "allOf", "enum"))
+
+
+def may_be_a_schema(data: dict[str, Any], shape: Shape) -> bool:
+    """Whether the type itself has room for a schema such as this, as a map or by its fields."""
+    return any(
+        option.kind == "any"
+        or (option.kind == "object" and not option.fields and option.extra is not None)
+        or (option.kind == "object" and all(key in option.accepted for key in data))
+        for option in shape.options
+    )
+
+
+def elision_in(data: Any) -> Problem | None:
+    for path, text in _strings(data, ()):
+        if path and isinstance(path[-1], int) and _ELLIPSIS.fullmatch(text):
+            return Problem(path[:-1], "An ellipsis stands for items; write every item")
+    return None
+
+
+def placeholder_in(data: Any, shape: Shape) -> Problem | None:
+    """A string that asks to be filled in, or the first if all free strings only stand for one."""
+    first, all_stand_in = None, True
+    for path, text in _strings(data, ()):
+        slot = _SLOT.fullmatch(text)
+        inner = slot[slot.lastindex or 0] if slot else ""
+        problem = Problem(path, f"{text[:80]!r} is a placeholder; give the real value")
+        if _ASKS_TO_FILL.search(inner) or (type(text) is Bare and _TYPE_NAME.fullmatch(text)):
+            return problem
+        if not all_stand_in:
+            continue
+        key = next((step for step in reversed(path) if isinstance(step, str)), "")
+        named = bool(key and inner) and spelling(key).rstrip("s") in spelling(inner)
+        described = text[:1] == "<" and _STAND_IN.fullmatch(inner)
+        if named or described or text in ("...", "…") or (text == "string" and key != "type"):
+            first = first or problem
+        elif _shape_at(shape, path).core.kind != "label":
+            all_stand_in = False
+    if first and _shape_at(shape, first.path).core.kind == "label":
+        return None
+    return first if all_stand_in else None
+
+
+def _shape_at(shape: Shape, path: Path) -> Shape:
+    for step in path:
+        shape = shape.child(step)
+    return shape
+
+
+def _strings(data: Any, path: Path) -> Iterator[tuple[Path, str]]:
+    if isinstance(data, str):
+        yield path, data
+    elif isinstance(data, dict | list):
+        for step, child in data.items() if isinstance(data, dict) else enumerate(data):
+            if isinstance(child, str | dict | list):
+                yield from _strings(child, (*path, step))

@@ -1,0 +1,200 @@
+"""The built-in strategies: from a whole reply to the one answer in it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._errors import OutputError, TruncatedError
+from . import cues
+from .answer import Answer, Assessor, failure
+from .choose import Chooser, Entry, wanted
+from .escapes import Unclear, may_be_misread
+from .lazy import pattern
+from .lines import lines_in
+from .rescue import repaired, unescaped
+from .scalars import MISFIT
+from .scanner import Scanner
+from .sentence import alone, scalar_in
+from .vet import doubt, is_fragment, refusal_in
+
+_INVISIBLE = " \t\r\n\ufeff\u200b\u200c\u200d\u2060\xa0"
+_FENCE_ONLY = pattern(r"\s*+```(?:json)?\s*+")
+_FIRST_VALUE = pattern(r"(?:[^\[{<◁｛［]++|\[\d{1,3}\])*+(?=[\[{]\s*+[^\s\]}])")
+_PLAIN_PROSE = pattern(r"[^\[\]{}<◁｛［\d]*+")
+_NUMBER_LIST = pattern(r"\[[\d\s.,-]++\]")
+_THOUSANDS = pattern(r"\d,\d{3}\b")
+_SPACED = pattern(r",\s")
+_LONG = 1000
+CUT_OFF = "The reply ends before the answer does; write the whole answer, and keep it short."
+NO_ANSWER = "The reply ends in its reasoning, with no answer; think less, then answer."
+
+
+def flawless_in(text: str, assessor: Assessor, allowed: frozenset[str]) -> tuple[str, str] | None:
+    """The JSON and the strategy, where `find` would only confirm them at a greater cost.
+
+    The JSON may yet have a misplaced comma, which the validator finds before it runs.
+    """
+    if "direct" in allowed and (json := _flawless(text, assessor)):
+        return json, "direct"
+    if len(text) < _LONG and "```" not in text:
+        return None
+    first = _FIRST_VALUE.match(text)
+    if first is None or not first.end():
+        return None
+    start = first.end()
+    end = text.rfind("]" if text[start] == "[" else "}") + 1
+    before, after = text[:start], text[end:]
+    strategy = "code_block" if before.count("```") % 2 else "embedded"
+    if strategy not in allowed or not (json := _flawless(text[start:end], assessor)):
+        return None
+    if _FENCE_ONLY.fullmatch(before) and after.strip() == "```":
+        return json, strategy
+    outline = assessor.outline
+    cited = "[" in before and text[start] == "[" and outline.has_number_lists
+    if end - start < _LONG or cited or "~~~" in before or not _PLAIN_PROSE.fullmatch(after):
+        return None
+    # An empty list stands in for the data, since it draws the most doubt.
+    if is_fragment(before, [], outline.names) or doubt(before, after, [], outline.names):
+        return None
+    return json, strategy
+
+
+def _flawless(text: str, assessor: Assessor) -> str | None:
+    if assessor.envelope and (head := text.find(":", 0, 80)) > 0:
+        opening, rest = "".join(text[:head].split()), text[head + 1 :].rstrip()
+        if opening == f'{{"{assessor.envelope}"' and rest.endswith("}"):
+            text = rest[:-1]
+    json = assessor.outline.flawless(text)
+    if json is None or may_be_misread(text) or _has_unclear_commas(text, assessor):
+        return None
+    return json.strip()
+
+
+def _has_unclear_commas(text: str, assessor: Assessor) -> bool:
+    """[1,250, 3,400] is four numbers to a machine and two to a reader."""
+    if not assessor.outline.has_number_lists or not _THOUSANDS.search(text):
+        return False
+    lists = _NUMBER_LIST.findall(text)
+    return any(
+        _SPACED.search(numbers)
+        and _THOUSANDS.search(numbers)
+        and not _THOUSANDS.sub("", numbers).count("\n") > 1
+        for numbers in lists
+    )
+
+
+def find(text: str, assessor: Assessor, allowed: frozenset[str], rescued: str = "") -> Answer:
+    """Raises OutputError if the reply has no one answer, and TooDeep."""
+    if text.lstrip()[:1] not in "[{`" and (data := alone(text)) is not MISFIT:
+        return _scalar(data, assessor, allowed, ())
+    scanner = Scanner(assessor.outline.takes_tuples)
+    scanner.feed(text, final=True)
+    if scanner.reasoning:
+        raise failure(NO_ANSWER, TruncatedError)
+    if scanner.value:
+        raise failure(CUT_OFF, TruncatedError)
+    chooser = Chooser(assessor, text)
+    tail = "".join(scanner.prose)
+    fixes = ("reasoning",) * scanner.reasoned
+    try:
+        if entry := chooser.choose(scanner.found, tail):
+            fixes += _strategies_for(entry, scanner, tail, rescued)
+            if _has_unclear_commas(text[entry.found.start : entry.found.end], assessor):
+                raise failure("Write numbers without thousands separators.")
+            return _allowed(entry.answer, fixes, allowed | {"direct"} if rescued else allowed)
+        return _without_brackets(text, scanner, chooser, allowed, fixes)
+    except OutputError:
+        if rescued or not (rescue := _rescue(text, scanner, allowed)):
+            raise
+        try:
+            return find(rescue[0], assessor, allowed, rescue[1])
+        except OutputError:
+            pass
+        raise
+
+
+def _strategies_for(entry: Entry, scanner: Scanner, tail: str, rescued: str) -> tuple[str, ...]:
+    found = entry.found
+    around = found.before + tail
+    fixes = found.fixes
+    place: tuple[str, ...] = ()
+    if found.fenced:
+        place = ("code_block",)
+    elif around.strip(_INVISIBLE) or (len(scanner.found) > 1 and "json_lines" not in fixes):
+        place = ("embedded",)
+    elif around.strip(" \t\r\n"):
+        fixes += ("punctuation",)
+    if "json_lines" in fixes and scanner.fenced:
+        raise failure(CUT_OFF, TruncatedError)
+    if rescued == "encoded_json":
+        fixes += (rescued,)
+    return place + ("fix_syntax",) * bool(fixes) + fixes + (rescued,) * (rescued == "json_repair")
+
+
+def _allowed(answer: Answer, fixes: tuple[str, ...], allowed: frozenset[str]) -> Answer:
+    needed = {"code_block", "embedded", "fix_syntax"}.intersection(fixes) or {"direct"}
+    if not needed <= allowed:
+        if "direct" in needed:
+            raise failure("None of the strategies in use reads plain JSON.")
+        raise failure("Reply with strict JSON alone: no code block, comments or other text.")
+    answer.fixes = fixes + answer.fixes
+    return answer
+
+
+def _rescue(text: str, scanner: Scanner, allowed: frozenset[str]) -> tuple[str, str] | None:
+    if "fix_syntax" in allowed and '\\"' in text and (decoded := unescaped(text)):
+        return decoded, "encoded_json"
+    if "json_repair" not in allowed:
+        return None
+    for found in scanner.found:
+        if found.broken or (found.fixes and "fix_syntax" not in allowed):
+            mended = repaired(text, found.start)
+            return (mended, "json_repair") if mended else None
+    return None
+
+
+def _scalar(
+    data: Any, assessor: Assessor, allowed: frozenset[str], fixes: tuple[str, ...]
+) -> Answer:
+    answer = assessor.assess(data, has_bare=True)
+    if answer.role in ("schema", "unrelated"):
+        declined = isinstance(data, str) and refusal_in(cues.fold(data), mild=True)
+        raise declined or failure(f"Reply with {wanted(assessor.shape)}.")
+    return _allowed(answer, fixes, allowed)
+
+
+def _without_brackets(
+    text: str, scanner: Scanner, chooser: Chooser, allowed: frozenset[str], fixes: tuple[str, ...]
+) -> Answer:
+    """A scalar, or an answer in lines."""
+    assessor = chooser.assessor
+    parts = [part for f in scanner.found for part in (f.before, text[f.start : f.end])]
+    prose = "".join([*parts, *scanner.prose]).strip(_INVISIBLE.replace(" ", ""))
+    if not prose.strip():
+        raise failure(NO_ANSWER if scanner.reasoned else "The reply is empty.")
+    if (data := alone(prose)) is not MISFIT and not isinstance(data, dict | list):
+        fenced = prose.lstrip().startswith(("```", "~~~"))
+        return _scalar(data, assessor, allowed, fixes + ("code_block",) * fenced)
+    error = chooser.nothing_found()
+    if error is None and (data := scalar_in(prose, assessor.shape)) is not MISFIT:
+        return _scalar(data, assessor, allowed, (*fixes, "embedded"))
+    try:
+        block = lines_in(prose, assessor.shape, assessor.outline.names)
+    except Unclear as reason:
+        block = None
+        error = error or failure(f"{reason}. Reply with {wanted(assessor.shape)}.")
+    if block:
+        if problem := doubt(block.before, block.after, block.data, assessor.outline.names):
+            raise problem
+        if "```" in prose:
+            fixes += ("code_block",)
+        elif block.before.strip() or block.after.strip():
+            fixes += ("embedded",)
+        return _scalar(block.data, assessor, allowed, (*fixes, "fix_syntax", block.fix))
+    outside = cues.fold("".join([*(found.before for found in scanner.found), *scanner.prose]))
+    raise (
+        refusal_in(outside, mild=False)
+        or error
+        or (cues.APOLOGY.search(outside) and refusal_in(outside, mild=True))
+        or failure(f"The reply has no one clear answer. Reply with {wanted(assessor.shape)} alone.")
+    )

@@ -1,0 +1,191 @@
+"""Answers written as lines: `key: value`, a bulleted list or YAML."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+from .._schema.shape import Shape, spelling
+from . import cues
+from .data import MAX_DEPTH, Bare, unquoted
+from .escapes import Unclear
+from .lazy import pattern
+from .scalars import NO_VALUE
+from .scanner import Scanner
+from .values import TooDeep
+
+_PAIR = pattern(
+    r"""(?:(?:[-*•+]|\d{1,3}[.)]) +)?[*_`"]{0,2}([^\W\d][\w -]{0,60}?)[*_`"]{0,2} ?[:：]"""
+    r"(?:\*\*|__)?(?:[ \t]+|(?<=：)|\Z)(.*)"
+)
+_BULLET = pattern(r"(?:[-*•+]|(\d{1,6})[.)])(?: +(.*)|\Z)")
+_FENCED = pattern(r"(?m)^[ \t]*(?:```|~~~)(\w*)[ \t]*\r?$")
+_NOT_AN_ITEM = pattern(r"\*\*|[?:]\Z|\.\.\.|…| [-–—] |: |\(|^\[[ x]\]|^(?:etc|and)\b")
+_EMPHASIS = pattern(r"(\*\*|`)([^*`]+)\1")
+_SERIES = pattern(r"[\w.-]+(?:, [\w.-]+)+")
+_YAML_LIMIT = 1_000_000
+
+
+class Block(NamedTuple):
+    before: str
+    data: Any
+    after: str
+    fix: str
+
+
+def lines_in(text: str, shape: Shape, names: frozenset[str]) -> Block | None:
+    """The one block of lines that could be the answer. Raises Unclear and TooDeep."""
+    options = shape.options
+    if not any(option.kind in ("object", "list", "any") for option in options):
+        return None
+    parts = _FENCED.split(text)
+    before, body, after, is_yaml = "", text, "", False
+    if len(parts) == 5:
+        before, language, body, _, after = parts
+        is_yaml = language.lower() in ("yaml", "yml")
+    elif len(parts) > 1:
+        return None
+    if is_yaml:
+        return Block(before, _yaml(body), after, "yaml")
+    lines = [line.rstrip() for line in body.strip("\r\n").split("\n")]
+    item = shape.core.item
+    if item and all(o.kind not in ("object", "list", "any") for o in item.options):
+        block = _bullets(lines, item)
+    else:
+        block = _pairs(lines, shape, names)
+    return block and block._replace(before=before + block.before, after=block.after + after)
+
+
+def _split(lines: list[str], first: int, last: int) -> tuple[str, list[str], str]:
+    """The block is from `first` to `last`; prose after it must be set off by an empty line."""
+    if last + 1 < len(lines) and lines[last + 1]:
+        raise Unclear("It is unclear where the answer ends")
+    return "\n".join(lines[:first]), lines[first : last + 1], "\n".join(lines[last + 1 :])
+
+
+def _bullets(lines: list[str], item: Shape) -> Block | None:
+    if len(lines) == 1 and item.core.kind != "str" and _SERIES.fullmatch(lines[0].rstrip(".")):
+        return Block("", [unquoted(word) for word in lines[0].rstrip(".").split(", ")], "", "list")
+    marked = [index for index, line in enumerate(lines) if _BULLET.match(line.lstrip())]
+    if not marked:
+        return None
+    before, block, after = _split(lines, marked[0], marked[-1])
+    intro = cues.fold(before)
+    if intro.strip() and not (cues.is_english(intro) and intro.rstrip().endswith(":")):
+        return None
+    # Bullets are also how a model lists its reasons, its questions and what it left out.
+    if any(cue.search(intro) for cue in (cues.NEGATION, cues.HEDGE, cues.INABILITY, cues.ASIDE)):
+        return None
+    indent = len(block[0]) - len(block[0].lstrip())
+    items = []
+    for count, line in enumerate(filter(None, block), 1):
+        bullet = _BULLET.fullmatch(line[indent:])
+        if not bullet or not bullet[2] or int(bullet[1] or count) != count:
+            raise Unclear("The list has lines that are not its items")
+        value = _value(bullet[2])
+        if type(value) is Bare and (
+            _NOT_AN_ITEM.search(value) or _says_nothing(value, len(marked))
+        ):
+            raise Unclear("The list's items are mixed with remarks")
+        items.append(str(value) if type(value) is Bare else value)
+    return Block(before, items, after, "list")
+
+
+def _says_nothing(item: str, count: int) -> bool:
+    folded = cues.fold(item)
+    if NO_VALUE.fullmatch(item) or cues.REFUSAL.search(folded):
+        return True
+    return count == 1 and bool(cues.NEGATION.search(folded))
+
+
+def _pairs(lines: list[str], shape: Shape, names: frozenset[str]) -> Block | None:
+    pairs = [_PAIR.fullmatch(line.lstrip()) for line in lines]
+    known = [index for index, pair in enumerate(pairs) if pair and spelling(pair[1]) in names]
+    if not known:
+        return None
+    first, last = known[0], known[-1]
+    while first and (pair := pairs[first - 1]) and (pair[2] or " " not in pair[1]):
+        first -= 1
+    while last + 1 < len(lines) and (pairs[last + 1] or lines[last + 1].startswith((" ", "- "))):
+        last += 1
+    before, block, after = _split(lines, first, last)
+    if len(known) == 1 and (before.strip() or after.strip()) and len(names) > 1:
+        return None
+    if cues.ASIDE.search(cues.last_sentence(cues.fold(before))):
+        return None
+    if cues.COURTESY.sub("", cues.fold(after)).strip(" \n.!?-"):
+        raise Unclear("It is unclear where the last value ends")
+    flat = [pair for pair, line in zip(pairs[first : last + 1], block, strict=True) if line]
+    indents = {len(line) - len(line.lstrip()) for line in block if line}
+    if shape.core.kind == "list" or len(indents) > 1 or not all(p and p[2] for p in flat):
+        return Block(before, _yaml("\n".join(block) + "\n"), after, "yaml")
+    data: dict[str, Any] = {}
+    for pair in filter(None, flat):
+        _put(data, pair[1], _value(pair[2]))
+    return Block(before, data, after, "key_value_lines")
+
+
+def _put(data: dict[str, Any], key: Any, value: Any) -> None:
+    if not isinstance(key, str) or key in data:
+        raise Unclear("A key is given twice or is not text")
+    data[key] = value
+
+
+def _value(text: str) -> Any:
+    if emphasised := _EMPHASIS.fullmatch(text):
+        text = emphasised[2]
+    if text[0] in "[{" or (text[0] in "\"'“" and text.rstrip(",")[-1] in "\"'”"):
+        scanner = Scanner()
+        scanner.feed(f"[{text}]", final=True)
+        found = scanner.found
+        if len(found) != 1 or found[0].faults or len(found[0].data) != 1 or scanner.prose:
+            raise Unclear("A value's quotes or brackets do not match")
+        return found[0].data[0]
+    if " # " in text or text in ("|", ">") or text.endswith(("...", "…")):
+        raise Unclear("It is unclear where a value ends")
+    return unquoted(text)
+
+
+def _yaml(text: str) -> Any:
+    """Built from events, so that the type and not YAML decides what `no` or `007` is."""
+    import yaml
+
+    if len(text) > _YAML_LIMIT:
+        raise Unclear("The YAML is longer than 1 MB")
+    stack: list[list[Any]] = [[]]
+    try:
+        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+            if getattr(event, "anchor", None) or getattr(event, "tag", None):
+                raise Unclear("YAML anchors and tags are not read")
+            if isinstance(event, yaml.CollectionStartEvent):
+                stack.append([])
+                if len(stack) > MAX_DEPTH:
+                    raise TooDeep
+            elif isinstance(event, yaml.CollectionEndEvent):
+                items = stack.pop()
+                stack[-1].append(
+                    _mapping(items) if isinstance(event, yaml.MappingEndEvent) else items
+                )
+            elif isinstance(event, yaml.ScalarEvent):
+                stack[-1].append(event.value if event.style else _plain(event.value))
+    except (yaml.YAMLError, UnicodeError):
+        raise Unclear("The lines are not valid YAML") from None
+    if len(stack[0]) != 1 or _LOSSY.search(text):
+        raise Unclear("The YAML is not one whole answer")
+    return stack[0][0]
+
+
+_LOSSY = pattern(r" #\S|#[^\n]{0,200}(?:\.\.\.|…|\b(?:more|etc|remaining|omitted)\b)|:\s*\Z", re.I)
+
+
+def _plain(text: str) -> Any:
+    if not text:
+        raise Unclear("A value is missing")
+    return None if text == "~" else unquoted(text)
+
+
+def _mapping(items: list[Any]) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for key, value in zip(items[::2], items[1::2], strict=True):
+        _put(data, str(key) if isinstance(key, str | int) else key, value)
+    return data

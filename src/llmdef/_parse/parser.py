@@ -1,0 +1,188 @@
+"""Reads replies for one target: runs the strategies, then the validator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from .._errors import ConfigError, InvalidOutputError, OutputError, TruncatedError
+from .._schema.problems import invalid
+from .._schema.target import NotJSON, Target, target_for, target_for_schema
+from .answer import Answer, Assessor, failure
+from .data import MAX_DEPTH, NOT_STRICT, dumps, loads
+from .find import NO_ANSWER, find, flawless_in
+from .follow import Follower, JSONFollower, TextFollower
+from .salvage import Cut, salvage
+from .strategies import Finder, Strategy, candidates_from, name_of, stages_of
+from .text import TextReader
+from .values import TooDeep
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+V = TypeVar("V")
+MAX_LENGTH = 16 * 2**20
+
+
+class Reading(NamedTuple):
+    """`json` is the answer as the validator got it, if the reply had exactly one."""
+
+    value: Any
+    json: str | None
+    fixes: tuple[str, ...]
+    error: OutputError | None
+
+
+class Parser:
+    """`envelope` is a key under which the model was asked to put its answer. `null_is_absent`
+    says that it was asked for null in place of leaving out a field with a default.
+    """
+
+    __slots__ = ("_assessor", "_stages", "context", "target")
+
+    def __init__(
+        self,
+        target: Target,
+        strategies: Sequence[Strategy] | None = None,
+        context: Any = None,
+        envelope: str | None = None,
+        null_is_absent: bool = False,
+    ) -> None:
+        self.target = target
+        self.context = context
+        self._stages = stages_of(strategies)
+        self._assessor = Assessor(target, envelope, null_is_absent)
+
+    def read(self, text: str) -> Reading:
+        """Never raises OutputError. Whatever else a user's validator or strategy raises passes."""
+        if len(text) > MAX_LENGTH:
+            return _failed(failure("The reply is longer than the limit of 16 MB."))
+        if self.target.is_text:
+            return self._read_text(text)
+        tried: dict[str, Reading] = {}
+        best = None
+        for stage in self._stages:
+            if isinstance(stage, frozenset):
+                reading = self._read_with(text, stage, tried)
+            elif (found := self._read_own(text, stage, tried)) is not None:
+                reading = found
+            else:
+                continue
+            if reading.error is None:
+                return reading
+            if best is None or reading.json or not best.json:
+                best = reading
+        return best or _failed(failure("No answer was found in the reply."))
+
+    def salvage(self, text: str) -> Cut | None:
+        """The complete items of a list in which the text was cut off, if it was."""
+        if self.target.is_text or len(text) > MAX_LENGTH:
+            return None
+        return salvage(text, self._assessor)
+
+    def follow(self) -> Follower:
+        """A reader for one streamed reply. The final value is `read` of the whole text."""
+        if self.target.is_text:
+            return TextFollower()
+        return JSONFollower(self._assessor, gives_items=self._stages is stages_of(None))
+
+    def _read_with(self, text: str, allowed: frozenset[str], tried: dict[str, Reading]) -> Reading:
+        if flawless := flawless_in(text, self._assessor, allowed):
+            json, strategy = flawless
+            reading = self._validate(json, () if strategy == "direct" else (strategy,), tried)
+            if not isinstance(reading.error, NotJSON):
+                return reading
+        try:
+            answer = find(text, self._assessor, allowed)
+        except OutputError as error:
+            return _failed(error.with_traceback(None))
+        except (TooDeep, RecursionError):
+            return _failed(failure(f"The JSON is nested deeper than the limit of {MAX_DEPTH}."))
+        return self._conclude(answer, tried)
+
+    def _read_own(self, text: str, finder: Finder, tried: dict[str, Reading]) -> Reading | None:
+        named = [stage for stage in self._stages if isinstance(stage, frozenset)]
+        allowed = frozenset({"direct"}).union(*named)
+        readings = [self._read_with(c, allowed, tried) for c in candidates_from(finder, text)]
+        answers = [reading for reading in readings if reading.json]
+        if any(loads(other.json or "") != loads(answers[0].json or "") for other in answers[1:]):
+            return _failed(failure("The reply holds more than one answer; give only one."))
+        if not readings:
+            return None
+        reading = (answers or readings)[0]
+        return reading._replace(fixes=(name_of(finder), *reading.fixes))
+
+    def _conclude(self, answer: Answer, tried: dict[str, Reading]) -> Reading:
+        reading = self._validate(answer.json, answer.fixes, tried)
+        if reading.error and answer.spared:
+            fitted = self._assessor.assess(answer.raw, has_bare=True, spare=False)
+            fitted.fixes = tuple(dict.fromkeys(answer.fixes + fitted.fixes))
+            return self._conclude(fitted, tried)
+        if isinstance(reading.error, NotJSON):
+            return _failed(invalid(reading.error.problems))
+        if not answer.problems:
+            return reading
+        paths = {problem.path for problem in answer.problems}
+        others = [
+            p for p in (reading.error.problems if reading.error else ()) if p.path not in paths
+        ]
+        return Reading(None, answer.json, answer.fixes, invalid([*answer.problems, *others]))
+
+    def _validate(self, json: str, fixes: tuple[str, ...], tried: dict[str, Reading]) -> Reading:
+        """Users' validators see each distinct text once."""
+        if tried and json in tried:
+            return tried[json]._replace(fixes=fixes)
+        try:
+            return Reading(self.target.validate(json, self.context), json, fixes, None)
+        except InvalidOutputError as error:
+            tried[json] = Reading(None, json, fixes, error.with_traceback(None))
+            return tried[json]
+
+    def _read_text(self, text: str) -> Reading:
+        reader = TextReader()
+        reader.feed(text, final=True)
+        if reader.closing:
+            return _failed(failure(NO_ANSWER, TruncatedError))
+        if not reader.text:
+            return _failed(failure(NO_ANSWER if reader.reasoned else "The reply is empty."))
+        text = _out_of_envelope(reader.text, self._assessor.envelope)
+        return self._conclude(Answer(text, text, dumps(text), ("reasoning",) * reader.reasoned), {})
+
+
+def _out_of_envelope(text: str, envelope: str | None) -> str:
+    try:
+        data = loads(text) if envelope else None
+    except NOT_STRICT:
+        return text
+    inner = data.get(envelope) if isinstance(data, dict) and len(data) == 1 else None
+    return inner if isinstance(inner, str) else text
+
+
+def _failed(error: OutputError) -> Reading:
+    return Reading(None, None, (), error)
+
+
+def parse(text: str, T: TypeForm[V], *, strategies: Sequence[Strategy] | None = None) -> V:
+    """The value of type `T` that a model's reply gives.
+
+    Raises OutputError if the reply has none or leaves room for doubt, and ConfigError if `T` or
+    `strategies` cannot be used.
+    """
+    reading = Parser(target_for(T), strategies).read(_checked(text))
+    if reading.error:
+        raise reading.error
+    value: V = reading.value
+    return value
+
+
+def parse_json_from_response(text: str) -> Any | None:
+    """The JSON value in a model's reply, as plain data, or None if there is no one clear value."""
+    return Parser(target_for_schema(None)).read(_checked(text)).value
+
+
+def _checked(text: object) -> str:
+    if text is None:  # as providers' own clients report a reply without text
+        return ""
+    if not isinstance(text, str):
+        raise ConfigError(f"A reply is a str, not {type(text).__name__}.")
+    return text

@@ -1,0 +1,75 @@
+"""Objects that only wrap the answer: a key of the model's own choosing, or a tool call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._schema.shape import Shape, spelling
+from .lazy import pattern
+
+_GENERIC = frozenset(
+    """answer finalanswer result results response output value data json content payload return
+    items list object properties arguments args parameters params input function toolcall toolcalls
+    functioncall actioninput root""".split()
+)
+_NAMES_A_SCALAR = frozenset(
+    "count total number score rating sum amount date verdict decision label class category".split()
+)
+_NOT_AN_ANSWER = pattern(
+    r"err|exception|fail|refus|warn|fault|example|sample|schema|template|invalid|reject|exclu"
+    r"|missing|unknown|draft|previous|wrong|incorrect|partial|option|candidate|alternativ|choices"
+    r"|enum|required|^(?:not|non|no)(?!te|de|ti|un|mi|ve)|^(?:message|detail|status|code|reason)$"
+)
+COMMENTARY = frozenset(
+    """reasoning reason rationale explanation justification thought thoughts thinking analysis
+    note notes comment comments _comment $schema $comment""".split()
+)
+_BESIDE_A_CALL = frozenset(("name", "type", "id", "tool", "toolname", "function", "action"))
+_BESIDE_PROPERTIES = frozenset(("type", "title", "required", "description", "additionalproperties"))
+_CALL_KEYS = frozenset(("arguments", "args", "parameters", "params", "input", "actioninput"))
+
+
+def may_wrap(key: str, shape: Shape) -> bool:
+    """Whether the answer could stand under this key, which is no field of it."""
+    name = spelling(key)
+    if name in _GENERIC:
+        return True
+    if _NOT_AN_ANSWER.search(name) or name in COMMENTARY:
+        return False
+    # {"is_safe": true} or {"temperature": 21} may answer some other question.
+    if any(option.kind in ("list", "object", "label") for option in shape.options):
+        return True
+    return name in _NAMES_A_SCALAR and shape.core.kind != "bool"
+
+
+def wrapping_key(data: dict[str, Any], shape: Shape) -> str | None:
+    """The one key that may hold the answer, if all the others say nothing more."""
+    if len(data) > 6:
+        return None
+    keys = [
+        key
+        for key in data
+        if may_wrap(key, shape) and all(_is_padding(k, data, key) for k in data if k != key)
+    ]
+    return keys[0] if len(keys) == 1 else None
+
+
+def is_call(data: dict[str, Any]) -> bool:
+    """Whether this is a tool call, whose "name" is not the answer's field of that name."""
+    return any(key in data for key in _CALL_KEYS)
+
+
+def _is_padding(key: str, data: dict[str, Any], wrapper: str) -> bool:
+    name, value, held = spelling(key), data[key], data[wrapper]
+    wrapper = spelling(wrapper)
+    if wrapper == "properties":
+        return name in _BESIDE_PROPERTIES or name in COMMENTARY
+    if wrapper in _CALL_KEYS or wrapper == "function":
+        return name in _BESIDE_A_CALL and isinstance(value, str)
+    if name in ("count", "total") and isinstance(held, list):
+        return bool(value == len(held))
+    if name in ("status", "success", "ok"):
+        return value is True or value in ("ok", "success")
+    if name == "error":
+        return value is None
+    return name in COMMENTARY and isinstance(value, str) and bool(held or held == 0)
