@@ -25,7 +25,8 @@ class Server:
     Replies come from `script(...)` in order, then from `respond(seen)`; with neither, a 418.
     A request that breaks the provider's rules, or uses one of `reject_modes`, gets a 400 without
     using up a reply, and its `rejected` says why. `requests` holds the chat requests and
-    `others` the paths of anything else. Set `record = False` to keep nothing.
+    `others` the paths of anything else. `files` maps a path to the (type, bytes) served there.
+    Set `record = False` to keep nothing.
     """
 
     def __init__(self, kind="openai", name=None):
@@ -40,7 +41,7 @@ class Server:
 
     def reset(self):
         self.requests, self.others, self.reject_modes = [], [], set()
-        self.respond, self.record = None, True
+        self.respond, self.record, self.files = None, True, {}
         self._replies = deque()
 
     def script(self, *replies):
@@ -121,6 +122,9 @@ class _Handler(socketserver.StreamRequestHandler):
         body = as_object(self.rfile.read(int(headers.get("content-length", 0)))) or {}
         if not body.keys() & {"messages", "contents"}:
             self.owner.others.append(start[1])
+            if start[1] in self.owner.files:
+                kind, data = self.owner.files[start[1]]
+                return self._send(200, data, {"content-type": kind})
             return self._send(404, '{"error": "no such route"}')
         seen = Seen(start[1], headers, body, port=self.client_address[1])
         reply, wire = self.owner._reply_to(seen), self.owner.wire
@@ -138,7 +142,7 @@ class _Handler(socketserver.StreamRequestHandler):
         return self._send(200, json.dumps(wire.whole(reply, seen)), cut=cut)
 
     def _send(self, status, text, headers=None, cut=False):
-        body = text.encode()
+        body = text.encode() if isinstance(text, str) else text
         fields = {"content-type": "application/json", "content-length": len(body)}
         sent = body[: len(body) // 2] if cut else body
         self.connection.sendall(_head(status, fields | (headers or {})) + sent)

@@ -41,6 +41,9 @@ def arguments_for(litellm: Any, request: Request, provider: str, stream: bool) -
             _mark_for_caching(arguments["messages"][0])
     elif provider in ("ollama", "ollama_chat"):
         _list_as_free(litellm, arguments["model"], provider)
+        # Left alone, Ollama drops whatever part of the prompt does not fit, and answers anyway.
+        whole_prompt = {"truncate": False, "shift": False}
+        arguments["extra_body"] = whole_prompt | (arguments.get("extra_body") or {})
     elif provider == "local":
         from . import embedded
 

@@ -52,6 +52,7 @@ def load() -> Any:
 def _import() -> Any:
     with default_environment("LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_MODEL_COST_MAP_URL"):
         litellm = importlib.import_module("litellm")
+    _set_aside_open_clients(litellm)
     with default_environment(
         "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "LITELLM_ANTHROPIC_BETA_HEADERS_URL"
     ):
@@ -66,6 +67,20 @@ def _import() -> Any:
     for name in ("LiteLLM", "httpx", "openai._base_client"):
         logging.getLogger(name).addFilter(_screen)
     return litellm
+
+
+def _set_aside_open_clients(litellm: Any) -> None:
+    """Clients older than this module may be a parent's, from a fork that it did not witness.
+
+    Async clients need no care: each belongs to one event loop.
+    """
+    import inspect
+
+    clients = litellm.in_memory_llm_clients_cache.cache_dict
+    for key, client in list(clients.items()):
+        if not inspect.iscoroutinefunction(getattr(client, "close", None)):
+            _State.inherited.append(clients.pop(key, None))
+    _State.inherited.append(vars(litellm).pop("module_level_client", None))
 
 
 def _inside(module: str) -> Any:
@@ -157,7 +172,7 @@ def _screen(record: logging.LogRecord) -> bool:
 def _before_fork() -> None:
     """Let other threads finish importing: a child would wait for their module locks for ever."""
     _State.loading.acquire()
-    locks = getattr(importlib._bootstrap, "_module_locks", {})  # type: ignore[attr-defined]
+    locks = getattr(importlib._bootstrap, "_module_locks", {})
     deadline = time.monotonic() + 5
     while _State.borrowers and time.monotonic() < deadline:
         owners = {getattr(lock(), "owner", None) for lock in list(locks.values())}
