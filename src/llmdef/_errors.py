@@ -31,6 +31,10 @@ class ConfigError(LLMError):
     """The calling code must change: a bad option, annotation, argument or file."""
 
 
+class BudgetError(LLMError):
+    """A `map` run stopped because its next request would pass the budget."""
+
+
 class CallError(Accountable, LLMError):
     """A call that was made and failed. `attempts` holds every request and reply."""
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 Mode = Literal["schema", "tool", "json", "prompt"]
 Finish = Literal["stop", "length", "refusal"]
-Purpose = Literal["ask", "retry", "patch", "continue"]
+Purpose = Literal["ask", "retry", "patch", "continue", "pack"]
 Message = dict[str, Any]
 Path = tuple[str | int, ...]
 
@@ -96,6 +96,8 @@ class Attempt:
     error: str | None = None
     usage: Usage = Usage()
     cost: float | None = None
+    started: float = 0.0
+    """Seconds since the epoch."""
     seconds: float = 0.0
 
 

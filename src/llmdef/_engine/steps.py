@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Generator
-from typing import Protocol
+from collections.abc import AsyncGenerator, Callable, Generator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from .._records import Reply, Request
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+T = TypeVar("T")
 
 
 class Transport(Protocol):
@@ -22,3 +29,69 @@ class Transport(Protocol):
     def stream(self, request: Request) -> Generator[str | Reply, None, None]: ...
 
     def astream(self, request: Request) -> AsyncGenerator[str | Reply, None]: ...
+
+
+@dataclass(slots=True)
+class Send:
+    """Make a request. Gives the Reply."""
+
+    request: Request
+
+
+@dataclass(slots=True)
+class Open:
+    """Start a streamed request, closing the one before."""
+
+    request: Request
+
+
+class Read:
+    """Gives the open stream's next piece of text, or at its end the Reply."""
+
+
+@dataclass(slots=True)
+class Emit:
+    """Hand a draft or an item to the caller."""
+
+    value: Any
+
+
+@dataclass(slots=True)
+class Sleep:
+    seconds: float
+
+
+@dataclass(slots=True)
+class Invoke:
+    """Call functions, sync or async. Gives a list of their results, with `Raised` for failures.
+
+    Those that `may_block` run side by side, and never on an event loop's thread.
+    """
+
+    calls: Sequence[Callable[[], Any]]
+    may_block: bool = False
+
+
+@dataclass(slots=True)
+class Raised:
+    error: Exception
+
+
+@dataclass(slots=True)
+class Wait:
+    """Wait for work that `thread` is doing. Gives False if waiting would block that very thread."""
+
+    future: Future[None]
+    thread: int
+
+
+Step = Send | Open | Read | Emit | Sleep | Invoke | Wait
+Steps = Generator[Step, Any, T]
+
+
+def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Steps[Any]:
+    """Have the driver call one function. Gives its result or raises its exception."""
+    (result,) = yield Invoke([partial(function, *args, **kwargs)])
+    if isinstance(result, Raised):
+        raise result.error
+    return result

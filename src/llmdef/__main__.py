@@ -1,0 +1,5 @@
+"""`python -m llmdef`."""
+
+from ._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""`map` and `starmap`: many calls on the one engine, in order and within limits."""

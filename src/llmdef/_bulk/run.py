@@ -1,0 +1,190 @@
+"""One run: which row starts when, and which call comes out next. Threads or tasks do the work."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Generator, Mapping, Sized
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import _doubles
+from .._call import Call
+from .._drivers.network import transport
+from .._engine.call import call, report
+from .._engine.job import Job
+from .._engine.steps import Steps, Transport
+from .._errors import ConfigError, ProviderError
+from .._model import Model
+from .._options import BulkOptions, checked_bulk
+from .._source import Source
+from .gate import Gate, Stopped
+from .meter import Budget, Price
+from .pack import Packer
+from .progress import Progress, is_watched
+from .remote import Remote
+
+DEFAULT_CONCURRENCY = 64
+_FIRST_CONCURRENCY = 4
+MAX_HELD_ROWS = 10_000
+"""How many finished rows may wait behind a slow one before the workers do."""
+
+_FATAL = ("auth", "quota", "not_found")
+
+
+@dataclass(eq=False)
+class Unit:
+    """Rows that one worker takes together: one row, or one pack."""
+
+    rows: list[Job | Call[Any]]
+    calls: list[Call[Any]] = field(default_factory=list)
+    finished: bool = False
+
+
+@dataclass(slots=True)
+class Pull:
+    """Give the next item of the input, or END."""
+
+
+@dataclass(slots=True)
+class Start:
+    """Have a worker drive `steps`, and go on without waiting."""
+
+    steps: Steps[Unit]
+
+
+@dataclass(slots=True)
+class Collect:
+    """Give the units that workers have finished; with `wait`, at least one."""
+
+    wait: bool
+
+
+END = object()
+Bind = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]
+
+
+class Run:
+    def __init__(self, source: Source, bind: Bind, items: Any, spread: bool, given: BulkOptions):
+        options = checked_bulk(given)
+        if isinstance(items, str | bytes) or hasattr(items, "columns"):
+            raise ConfigError(
+                f"Iterating over a {type(items).__name__} does not give rows. Pass a list, one "
+                "column, or (for starmap) tuples or dicts of arguments."
+            )
+        self.items = items
+        self._plan, self._fake = source.plan(), source.fake()
+        self._bind, self._spread = bind, spread
+        self._size = options.get("pack") or 1
+        self._packer = Packer(self._plan) if self._size > 1 and not self._fake else None
+        self.concurrency = options.get("concurrency") or DEFAULT_CONCURRENCY
+        # Left to itself a run starts small, so that a bad key or a low limit costs few requests.
+        self._allowed = options.get("concurrency") or _FIRST_CONCURRENCY
+        dollars, models = options.get("budget"), self._plan.settings.models
+        budget = None if dollars is None else Budget(dollars, models, _price_of)
+        self._gate = Gate(options.get("rpm"), options.get("tpm"), budget)
+        executor = None if _doubles.network() or self._fake else options.get("executor")
+        self._remote = executor and Remote(executor)
+        self.transport: Transport = self._remote or transport()
+        self._shows_progress = options.get("progress")
+        self._error: BaseException | None = None
+
+    def schedule(self) -> Generator[Pull | Start | Collect | Call[Any], Any, None]:
+        """Yields the calls in input order, and between them the steps that bring them about."""
+        pending: deque[Unit] = deque()
+        running, more, input_error = 0, True, None
+        progress = self._progress()
+        try:
+            while pending or more:
+                head_is_ready = bool(pending) and pending[0].finished
+                # While the caller is the slow one, do not pay for rows that it may never take.
+                room = 2 * self._allowed if head_is_ready else MAX_HELD_ROWS // self._size
+                more = more and not self._error
+                starts = (
+                    more and running < self._allowed and len(pending) < max(room, self._allowed)
+                )
+                if starts:
+                    unit = Unit([])
+                    try:
+                        while len(unit.rows) < self._size and (item := (yield Pull())) is not END:
+                            unit.rows.append(self._row(item))
+                    except Exception as error:  # the rows before it are still delivered
+                        input_error = error
+                    more = len(unit.rows) == self._size
+                    if unit.rows:
+                        pending.append(unit)
+                        running += 1
+                        yield Start(self._work(unit))
+                if head_is_ready:
+                    unit = pending.popleft()
+                    yield from unit.calls
+                    if self._error and len(unit.calls) < len(unit.rows):
+                        raise self._error
+                for unit in (yield Collect(wait=running > 0 and not (starts or head_is_ready))):
+                    unit.finished = True
+                    running -= 1
+                    self._allowed = min(self._allowed + 1, self.concurrency)
+                    if progress:
+                        progress.add(unit.calls)
+            if input_error:
+                raise input_error
+        finally:
+            self._stop()
+            if progress:
+                progress.close()
+
+    def _progress(self) -> Progress | None:
+        if not (is_watched() if self._shows_progress is None else self._shows_progress):
+            return None
+        return Progress(self._plan.name, len(self.items) if isinstance(self.items, Sized) else None)
+
+    def _row(self, item: Any) -> Job | Call[Any]:
+        """The row's job, or its failed Call if this one input cannot be sent."""
+        if not self._spread:
+            arguments = self._bind((item,), {})
+        elif isinstance(item, Mapping):
+            arguments = self._bind((), dict(item))
+        elif isinstance(item, str | bytes):
+            raise TypeError("starmap takes tuples or dicts of arguments. For single ones, use map.")
+        else:
+            arguments = self._bind(tuple(item), {})
+        plan = self._plan
+        try:
+            content = plan.template.render(arguments)
+        except ConfigError as error:
+            return Call(plan.name, arguments, error=error)
+        return Job(plan, arguments, content, fake=self._fake, pace=self._gate)
+
+    def _work(self, unit: Unit) -> Steps[Unit]:
+        try:
+            jobs = [row for row in unit.rows if isinstance(row, Job)]
+            packed = (yield from self._packer.answer(jobs)) if self._packer else {}
+            for row in unit.rows:
+                if isinstance(row, Call):
+                    yield from report(Job(self._plan, row.arguments, ""), row)
+                done = row if isinstance(row, Call) else packed.get(row) or (yield from call(row))
+                if (
+                    not done.ok
+                    and isinstance(done.error, ProviderError)
+                    and done.error.kind in _FATAL
+                ):
+                    raise done.error
+                unit.calls.append(done)
+        except Stopped:
+            pass
+        except Exception as error:
+            self._error = self._error or error
+            self._stop()
+        return unit
+
+    def _stop(self) -> None:
+        self._gate.stopped = True
+        if self._remote:
+            self._remote.cancel()
+
+
+def _price_of(model: Model) -> Price | None:
+    if _doubles.network():
+        return 0.0, 0.0
+    from .._providers.prices import price_of
+
+    return price_of(model)

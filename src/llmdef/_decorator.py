@@ -1,0 +1,205 @@
+"""`@llm_function`, and the sync and async functions that it makes."""
+
+from __future__ import annotations
+
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+    Iterator,
+)
+from typing import Any, Concatenate, Generic, Protocol, Self, Unpack, cast, overload
+
+from typing_extensions import ParamSpec, TypeVar
+
+from ._call import Call
+from ._drivers import aio, sync
+from ._drivers.network import transport
+from ._engine.call import call
+from ._function import BaseFunction
+from ._options import BulkOptions, Options, checked
+from ._prompt.definition import Definition
+from ._source import Source
+from ._stream import AsyncStream, Stream
+
+P = ParamSpec("P")
+Q = ParamSpec("Q")
+A = TypeVar("A")
+T = TypeVar("T")
+R = TypeVar("R")
+V = TypeVar("V", default=R)
+
+
+class LLMFunction(BaseFunction[P, V], Generic[P, R, V]):
+    """A decorated `def`. R is what a call returns; V, the value, differs only for iterators."""
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        job = self._job(args, kwargs)
+        result: Any
+        if job.plan.yields_items:
+            result = iter(Stream[Any, Any](job, transport()))
+        else:
+            result = sync.complete(call(job), transport()).value
+        return result  # type: ignore[no-any-return]
+
+    def run(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[V]:
+        """The Call, which holds a failure where a plain call would raise it."""
+        return sync.complete(call(self._job(args, kwargs)), transport())
+
+    def stream(self, /, *args: P.args, **kwargs: P.kwargs) -> Stream[Any, V]:
+        """Growing drafts of the answer; `.result()` is the validated value."""
+        return Stream(self._job(args, kwargs), transport())
+
+    def map(
+        self: _Unary[A, T], items: Iterable[A], **options: Unpack[BulkOptions]
+    ) -> Generator[Call[T], None, None]:
+        """One Call per item, lazily and in order. A failed row holds its error."""
+        return cast("Generator[Call[T], None, None]", self._map(items, False, options))
+
+    def starmap(
+        self, items: Iterable[Any], **options: Unpack[BulkOptions]
+    ) -> Generator[Call[V], None, None]:
+        """Like `map`, where each item is a tuple of arguments or a dict of them by name."""
+        return self._map(items, True, options)
+
+    def _map(self, items: Any, spread: bool, options: BulkOptions) -> Generator[Any, None, None]:
+        from ._bulk.run import Run
+        from ._bulk.threads import calls
+
+        return calls(Run(self._source, self._arguments, items, spread, options))
+
+    # In order: a class method, a plain or static method on the class, a method, a static method.
+    @overload
+    def __get__(
+        self: LLMFunction[Concatenate[A, Q], R, V], instance: None, owner: A, /
+    ) -> LLMFunction[Q, R, V]: ...
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Self: ...
+    @overload
+    def __get__(
+        self: LLMFunction[Concatenate[A, Q], R, V], instance: A, owner: type | None = None, /
+    ) -> LLMFunction[Q, R, V]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
+    def __get__(self, instance: Any, owner: Any = None, /) -> Any:
+        return self._bound(instance, owner)
+
+
+class AsyncLLMFunction(BaseFunction[P, V], Generic[P, R, V]):
+    """A decorated `async def`. R is what a call returns: a coroutine of V, or an item stream."""
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        job = self._job(args, kwargs)
+        result: Any
+        if job.plan.yields_items:
+            result = AsyncStream[Any, Any](job, transport())
+        else:
+            result = _value(call(job), transport())
+            result.__qualname__ = self.__qualname__  # for "was never awaited"
+        return result  # type: ignore[no-any-return]
+
+    def run(self, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, Call[V]]:
+        """The Call, which holds a failure where a plain call would raise it."""
+        return aio.complete(call(self._job(args, kwargs)), transport())
+
+    def stream(self, /, *args: P.args, **kwargs: P.kwargs) -> AsyncStream[Any, V]:
+        """Growing drafts of the answer; `await .result()` is the validated value."""
+        return AsyncStream(self._job(args, kwargs), transport())
+
+    def map(
+        self: _Unary[A, T], items: Iterable[A] | AsyncIterable[A], **options: Unpack[BulkOptions]
+    ) -> AsyncGenerator[Call[T]]:
+        """One Call per item, lazily and in order. A failed row holds its error."""
+        return cast("AsyncGenerator[Call[T]]", self._map(items, False, options))
+
+    def starmap(
+        self, items: Iterable[Any] | AsyncIterable[Any], **options: Unpack[BulkOptions]
+    ) -> AsyncGenerator[Call[V]]:
+        """Like `map`, where each item is a tuple of arguments or a dict of them by name."""
+        return self._map(items, True, options)
+
+    def _map(self, items: Any, spread: bool, options: BulkOptions) -> AsyncGenerator[Any]:
+        from ._bulk.run import Run
+        from ._bulk.tasks import calls
+
+        return calls(Run(self._source, self._arguments, items, spread, options))
+
+    @overload
+    def __get__(
+        self: AsyncLLMFunction[Concatenate[A, Q], R, V], instance: None, owner: A, /
+    ) -> AsyncLLMFunction[Q, R, V]: ...
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Self: ...
+    @overload
+    def __get__(
+        self: AsyncLLMFunction[Concatenate[A, Q], R, V], instance: A, owner: type | None = None, /
+    ) -> AsyncLLMFunction[Q, R, V]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
+    def __get__(self, instance: Any, owner: Any = None, /) -> Any:
+        return self._bound(instance, owner)
+
+
+async def _value(steps: Any, through: Any) -> Any:
+    done: Call[Any] = await aio.complete(steps, through)
+    return done.value
+
+
+A_contra = TypeVar("A_contra", contravariant=True)
+T_co = TypeVar("T_co", covariant=True)
+
+
+class _Unary(Protocol[A_contra, T_co]):
+    """A decorated function that can be called with one argument."""
+
+    def request(self, item: A_contra, /) -> object: ...
+
+    def _valued(self) -> T_co: ...
+
+    def _map(self, items: Any, spread: bool, options: BulkOptions) -> Any: ...
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, function: Callable[P, Coroutine[Any, Any, AsyncIterator[T]] | AsyncIterator[T]], /
+    ) -> AsyncLLMFunction[P, AsyncStream[T, list[T]], list[T]]: ...
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, function: Callable[P, Coroutine[Any, Any, R]], /
+    ) -> AsyncLLMFunction[P, Coroutine[Any, Any, R], R]: ...
+    @overload
+    def __call__(
+        self, function: Callable[P, Iterator[T]], /
+    ) -> LLMFunction[P, Generator[T, None, None], list[T]]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> LLMFunction[P, R, R]: ...
+    @overload
+    def __call__(self, /, **options: Unpack[Options]) -> _Decorator: ...
+
+
+def _llm_function(function: Any = None, /, **options: Unpack[Options]) -> Any:
+    """Turn a typed function with no body into a call to a language model.
+
+    The docstring is the prompt and the return annotation the schema. Raises ConfigError for a
+    bad option, an unusable annotation or a body with code in it.
+    """
+    layer = checked(options)
+
+    def decorate(function: Any) -> Any:
+        if type(function) is staticmethod:
+            return staticmethod(decorate(function.__func__))
+        for_class = isinstance(function, classmethod)
+        definition = Definition(function.__func__ if for_class else function)
+        kind = AsyncLLMFunction if definition.is_async else LLMFunction
+        return kind(Source(definition, (layer,)), for_class=for_class)
+
+    return decorate if function is None else decorate(function)
+
+
+_llm_function.__name__ = _llm_function.__qualname__ = "llm_function"
+llm_function: _Decorator = _llm_function

@@ -1,0 +1,133 @@
+"""Answering from the cache, and sharing one request among identical calls in flight."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from .._errors import OutputError
+from .._model import Model, is_secret
+from .._parse import Reading
+from .._stores.cache import cache_at
+from .job import Job
+from .plan import Plan
+from .steps import Steps, Wait, invoke
+
+_in_flight: dict[tuple[str, bytes], Wait] = {}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_flight.clear)  # the leaders stay in the parent
+
+_SECRET_HEADER = re.compile("auth|key|token|secret|cookie|sign", re.IGNORECASE)
+
+
+class Slot:
+    """One call's place in the cache."""
+
+    def __init__(self, job: Job, path: str) -> None:
+        self._job = job
+        self._cache = cache_at(path)
+        self._key = _key(job)
+        self._flight = (path, self._key)
+
+    def recall(self) -> Steps[Reading | None]:
+        """The stored answer, if today's type and checks still accept it."""
+        job = self._job
+        stored = yield from invoke(self._cache.get, self._key)
+        if stored is None:
+            return None
+        try:
+            value = job.plan.target.validate(stored, job.arguments)
+        except OutputError:
+            return None
+        reading = yield from job.checked(Reading(value, stored, (), None))
+        return None if reading.error else reading
+
+    def store(self, reading: Reading) -> Steps[None]:
+        yield from invoke(self._cache.put, self._key, reading.json)
+
+    @contextmanager
+    def claim(self) -> Iterator[Wait | None]:
+        """None if this call is now the one that asks; else the step that waits for that one."""
+        from concurrent.futures import Future
+
+        mine = Wait(Future(), threading.get_ident())
+        mine.future.set_running_or_notify_cancel()  # a cancelled waiter must not cancel it
+        leader = _in_flight.setdefault(self._flight, mine)
+        if leader is not mine:
+            yield leader
+            return
+        try:
+            yield None
+        finally:
+            _in_flight.pop(self._flight, None)
+            mine.future.set_result(None)
+
+    def through(self, asking: Steps[Reading]) -> Steps[tuple[Reading, bool]]:
+        """The answer, and whether it came from the cache. `asking` runs only on a miss."""
+        # A stream's reader may stop reading at any time, so nothing waits for a stream.
+        while self._job.watcher is None:
+            with self.claim() as leader:
+                if leader is None:
+                    return (yield from self._recall_or(asking))
+            if not (yield leader):
+                break
+        return (yield from self._recall_or(asking))
+
+    def _recall_or(self, asking: Steps[Reading]) -> Steps[tuple[Reading, bool]]:
+        if reading := (yield from self.recall()):
+            return reading, True
+        reading = yield from asking
+        yield from self.store(reading)
+        return reading, False
+
+
+def _key(job: Job) -> bytes:
+    """A hash of all that decides the answer. Changing what goes in orphans users' entries."""
+    plan = job.plan
+    if "cache" not in plan.derived:
+        plan.derived["cache"] = hashlib.sha256(_encoded(_standing(plan)))
+    digest: Any = plan.derived["cache"].copy()
+    digest.update(_encoded([job.content, [_endpoint(model) for model in job.settings.models]]))
+    return bytes(digest.digest())
+
+
+def _standing(plan: Plan) -> list[Any]:
+    settings = plan.settings
+    return [
+        [[model.name, _deciding(model.params)] for model in settings.models],
+        settings.mode,
+        settings.system,
+        plan.template.instruction,
+        None if settings.schema_prompt is None else plan.format_instruction(None),
+        plan.examples,
+        plan.target.schema,
+        plan.toolbox.schemas,
+    ]
+
+
+def _endpoint(model: Model) -> list[str | None]:
+    if model.api_base:
+        return [model.api_base]
+    prefix = model.provider.upper().removesuffix("_CHAT")
+    return [os.environ.get(f"{prefix}_API_BASE"), os.environ.get(f"{prefix}_BASE_URL")]
+
+
+def _deciding(params: Mapping[str, Any]) -> list[Any]:
+    """The parameters that bear on the answer: a new key or timeout keeps the cache."""
+    kept = {name: value for name, value in params.items() if not is_secret(name)}
+    kept.pop("timeout", None)
+    for name in ("headers", "extra_headers"):
+        for header, value in (params.get(name) or {}).items():
+            if not _SECRET_HEADER.search(header):
+                kept[f"header {header}"] = value
+    return sorted(kept.items())
+
+
+def _encoded(data: Any) -> bytes:
+    return json.dumps(data, default=repr).encode()

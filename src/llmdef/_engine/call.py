@@ -1,0 +1,150 @@
+"""One whole call: a fake, the cache or the models in turn; then review, fallback and hooks."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+from .. import _tracing
+from .._call import Call
+from .._doubles import Double
+from .._errors import (
+    CallError,
+    ConfigError,
+    InvalidOutputError,
+    ProviderError,
+    RefusalError,
+    TruncatedError,
+)
+from .._parse import Reading
+from .._records import Request
+from .exchange import Exchange
+from .job import Job, log
+from .ladder import Ladder
+from .plan import read_value
+from .steps import Emit, Steps, invoke
+
+_ADVICE: dict[type, str] = {
+    InvalidOutputError: "Clarify the prompt or the type, raise `retries`, or use a stronger model.",
+    TruncatedError: "Raise `max_tokens`, or ask for less at a time.",
+    RefusalError: "Rephrase the request, or list another model in `model=[...]`.",
+}
+
+
+def call(job: Job) -> Steps[Call[Any]]:
+    """The Call, failed or not. Raises ConfigError, and the exceptions of users' own code."""
+    cached = False
+    try:
+        if job.fake:
+            reading = yield from _faked(job, job.fake)
+        elif job.settings.cache:
+            from .caching import Slot
+
+            reading, cached = yield from Slot(job, job.settings.cache).through(_asked(job))
+        else:
+            reading = yield from _asked(job)
+        if job.watcher:
+            yield from job.watcher.finish(reading)
+    except CallError as error:
+        if error.attempts:  # a finished call's own error, let through by a check or a tool
+            raise
+        return (yield from _failed(job, error))
+    return (yield from succeeded(job, reading, cached=cached))
+
+
+def first_request(job: Job) -> Request:
+    require_model(job)
+    exchange = Exchange(job, job.settings.models[0])
+    return exchange.frame.request(exchange.history)
+
+
+def require_model(job: Job) -> None:
+    if not job.settings.models:
+        raise ConfigError(
+            f'No model is set for {job.plan.name}. Use @llm_function(model="openai/gpt-4o-mini"), '
+            "llmdef.configure(model=...), or the environment variable LLMDEF_MODEL."
+        )
+
+
+def _asked(job: Job) -> Steps[Reading]:
+    require_model(job)
+    *earlier, last = job.settings.models
+    for model in earlier:
+        try:
+            return (yield from Ladder(job, model).climb())
+        except CallError as error:
+            if error.attempts or _is_bad_key(error):
+                raise
+        job.tool_runs.note_retry()
+        yield from job.notify("retry", attempt=job.attempts[-1])
+    return (yield from Ladder(job, last).climb())
+
+
+def _faked(job: Job, fake: Double) -> Steps[Reading]:
+    assert fake.answer is not None
+    value = yield from invoke(fake.answer, dict(job.arguments))
+    if job.plan.yields_items and isinstance(value, Iterable):
+        value = list(value)
+    reading = read_value(job.plan.target, value, job.arguments)
+    if reading.error:
+        raise ConfigError(f"The fake answer of {job.plan.name} is not valid: {reading.error}")
+    reading = yield from job.checked(reading)
+    if reading.error:
+        raise reading.error
+    return reading
+
+
+def _is_bad_key(error: CallError) -> bool:
+    return isinstance(error, ProviderError) and error.kind == "auth"
+
+
+def succeeded(job: Job, reading: Reading, *, cached: bool = False) -> Steps[Call[Any]]:
+    done: Call[Any] = Call(
+        job.plan.name, dict(job.arguments), reading.value, None, tuple(job.attempts)
+    )
+    done.cached = cached
+    yield from report(job, done)
+    return done
+
+
+def _failed(job: Job, error: CallError) -> Steps[Call[Any]]:
+    settings, name = job.settings, job.plan.name
+    error.attempts = tuple(job.attempts)
+    tries = f"{len(job.attempts)} request{'s' * (len(job.attempts) != 1)}"
+    if job.attempts:
+        models = ", ".join(dict.fromkeys(attempt.model for attempt in job.attempts))
+        reason = f"{str(error).rstrip('.')}. {_ADVICE.get(type(error), '')}".rstrip()
+        error.args = (f"{name} failed after {tries} to {models}: {reason}",)
+    done: Call[Any] = Call(name, dict(job.arguments), None, error, error.attempts)
+    detail = f" ({error.kind}, status {error.status})" if isinstance(error, ProviderError) else ""
+    log.warning("%s failed after %s: %s%s", name, tries, type(error).__name__, detail)
+    try:
+        if settings.review is not None:
+            shown = job.plan.template.values(job.arguments)
+            yield from invoke(settings.review._add, done, shown, job.plan)
+        # Once items have gone out, no other value can stand in for the answer.
+        if settings.has_fallback and not _is_bad_key(error) and not job.delivered:
+            fallback = settings.fallback
+            done._value = (yield from invoke(fallback, error)) if callable(fallback) else fallback
+            done.used_fallback = True
+    except Exception:
+        yield from report(job, done)
+        raise
+    yield from report(job, done)
+    if done.used_fallback and job.plan.yields_items:
+        done._value = items = list(done._value or ())  # type: ignore[call-overload]
+        if job.watcher:
+            for item in items:
+                yield Emit(item)
+    return done
+
+
+def report(job: Job, done: Call[Any]) -> Steps[None]:
+    if job.fake:
+        job.fake.calls.append(done)
+    if log.isEnabledFor(logging.DEBUG):
+        log.debug("%s", done.account())
+    if _tracing.is_on():
+        yield from invoke(_tracing.record, done)
+    yield from job.notify("outcome", call=done)

@@ -1,0 +1,59 @@
+"""Users' checks on a result. A ValueError is the model's fault; anything else is a bug."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import ConfigError
+from .._prompt.annotations import signature_of
+from .._records import Path, Problem
+from .steps import Steps, invoke
+
+
+@dataclass(frozen=True)
+class Check:
+    function: Callable[..., Any]
+    wanted: tuple[str, ...]
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], available: Collection[str]) -> Check:
+        """Raises ConfigError if `function` asks for a name that is not `available`."""
+        name = getattr(function, "__name__", "A check")
+        parameters = list(signature_of(function).parameters.values())
+        if not parameters or parameters[0].kind > inspect.Parameter.VAR_POSITIONAL:
+            raise ConfigError(f"{name} must take the result as its first parameter.")
+        wanted: list[str] = []
+        for parameter in parameters[1:]:
+            if parameter.kind is parameter.VAR_KEYWORD:
+                wanted.extend(other for other in available if other != parameters[0].name)
+            elif parameter.name in available:
+                wanted.append(parameter.name)
+            elif (
+                parameter.default is parameter.empty and parameter.kind != parameter.VAR_POSITIONAL
+            ):
+                raise ConfigError(
+                    f"{name} asks for {parameter.name!r}, but after the result a check can take "
+                    f"only the function's parameters: {', '.join(available) or 'none'}."
+                )
+        return cls(function, tuple(wanted))
+
+
+def run_checks(
+    checks: Sequence[Check], value: Any, arguments: Mapping[str, Any], path: Path = ()
+) -> Steps[list[Problem]]:
+    """The first objection, if any: a later check may rely on an earlier one having passed."""
+    for check in checks:
+        try:
+            wanted = {name: arguments[name] for name in check.wanted}
+            verdict = yield from invoke(check.function, value, **wanted)
+        except ValueError as error:
+            return [Problem(path, str(error) or "The answer failed a check.")]
+        if verdict is False and value is not False:
+            raise ConfigError(
+                f"{getattr(check.function, '__name__', 'A check')} returned False. To reject an "
+                "answer, raise ValueError with a message that tells the model what to change."
+            )
+    return []

@@ -1,0 +1,165 @@
+"""Asking for the rest of a list that was cut off, and putting the answer together."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from .._errors import InvalidOutputError
+from .._parse import Cut, Parser, Reading, dumps
+from .._prompt import wording
+from .._records import Problem
+from .._schema.target import target_for
+from .identity import likeness
+from .moves import Move, any_json, truncated
+from .overlap import fresh_items, refuse_runaway
+from .plan import assistant, user
+
+_NO_PROGRESS = "The list was cut off, and asking for the rest brought no further item."
+
+
+class Continue(Move):
+    """`so_far` is the answer up to the cut; `parser` is that of the reply that was cut."""
+
+    purpose = "continue"
+
+    def __init__(self, so_far: Cut, parser: Parser, note: str = "") -> None:
+        self.so_far, self._parser = so_far, parser
+        self._key = str(so_far.path[0]) if so_far.path else None
+        self._labels = _holds_labels(parser.target.schema, self._key)
+        question = self._question()
+        self.messages = [assistant(dumps(_assembled(so_far))), user(f"{note}\n{question}".lstrip())]
+
+    @classmethod
+    def after(cls, cut: Cut, parser: Parser) -> Continue:
+        """The move that follows a reply cut by the token limit."""
+        move = cls(cut, parser)
+        refuse_runaway(cut.items, labels=move._labels)
+        return move
+
+    def again(self, feedback: str) -> Continue:
+        return type(self)(self.so_far, self._parser, feedback)
+
+    def _question(self) -> str:
+        items = self.so_far.items
+        return wording.ask_for_rest(len(items), dumps(items[-1]), self._key, self.so_far.missing)
+
+    def take(self, text: str, cut_off: bool, parser: Parser) -> Reading | Move:
+        if cut_off:
+            return self._take_cut(text, parser)
+        data = any_json(text, parser)
+        name = self._key or self._parser.envelope
+        if isinstance(data, dict) and self._key is None and len(data) == 1:
+            name = next(iter(data))  # a wrapper, unless the items are such objects themselves
+            name = (
+                None if isinstance(last := self.so_far.items[-1], dict) and name in last else name
+            )
+        if isinstance(data, dict) and isinstance(data.get(name), list):
+            rest = data.pop(name)
+            return self._finish(self._extended(rest, data))
+        if not isinstance(data, list):
+            return _unusable("Reply with the remaining items as a JSON array.")
+        whole = self._extended(data, {})
+        # Fields that had yet to come must not silently take their defaults.
+        if unasked := _due_after(self._parser.target.schema, self._key, whole.missing):
+            return _RemainingFields(replace(whole, missing=unasked), self._parser)
+        return self._finish(whole)
+
+    def _take_cut(self, text: str, parser: Parser) -> Continue:
+        cut = parser.salvage(text) if self._key else None
+        cut = cut or Parser(target_for(list[Any]), parser.strategies).salvage(text)
+        if cut is None or not cut.items:
+            raise truncated(_NO_PROGRESS)
+        head = dict(cut.head or {})
+        if cut.path in ((), self.so_far.path):
+            longer = self._extended(cut.items, head)
+            if len(longer.items) == len(self.so_far.items):
+                raise truncated(_NO_PROGRESS)
+            return Continue.after(longer, self._parser)
+        # The list ended, and the cut fell in a later one.
+        if not isinstance(rest := head.pop(self._key, None), list):
+            raise truncated(_NO_PROGRESS)
+        done = self._extended(rest, head)
+        missing = tuple(key for key in done.missing if (key,) != cut.path)
+        later = Cut(cut.path, _assembled(done), cut.items, missing)
+        return Continue.after(later, self._parser)
+
+    def _extended(self, items: list[Any], fields: dict[str, Any]) -> Cut:
+        cut = self.so_far
+        items = cut.items + fresh_items(cut.items, items, labels=self._labels)
+        if self._key is None:
+            return replace(cut, items=items)
+        if any(likeness({k: v}) != likeness({k: cut.head.get(k, v)}) for k, v in fields.items()):
+            raise truncated("The answer was cut off, and its continuation contradicts it.")
+        missing = tuple(key for key in cut.missing if key not in fields)
+        return Cut(cut.path, {**fields, **cut.head}, items, missing)
+
+    def _finish(self, whole: Cut) -> Reading:
+        return self._parser.read(dumps(_assembled(whole)))
+
+
+class _RemainingFields(Continue):
+    """The list is complete, but the object's fields after it were never written."""
+
+    def _question(self) -> str:
+        return wording.ask_for_fields(self.so_far.missing)
+
+    def take(self, text: str, cut_off: bool, parser: Parser) -> Reading:
+        if cut_off:
+            raise truncated("The answer was cut off by the token limit.")
+        data = any_json(text, parser)
+        if not isinstance(data, dict):
+            return _unusable("Reply with the remaining fields as a JSON object.")
+        fields = {key.removeprefix("/"): value for key, value in data.items()}
+        again = fields.pop(self._key, [])
+        return self._finish(self._extended(again if isinstance(again, list) else [], fields))
+
+
+def _assembled(cut: Cut) -> Any:
+    return {**cut.head, cut.path[0]: cut.items} if cut.path else cut.items
+
+
+def _unusable(advice: str) -> Reading:
+    message = f"The answer was cut off, and its continuation is unusable. {advice}"
+    return Reading(None, None, (), InvalidOutputError(message, [Problem((), advice)]))
+
+
+def _resolved(node: Any, root: Any) -> dict[str, Any]:
+    """The schema behind a reference or an optional; {} where that is not plain."""
+    for _ in range(8):
+        if not isinstance(node, dict):
+            return {}
+        members = [m for m in node.get("anyOf", ()) if m != {"type": "null"}]
+        if len(members) == 1:
+            node = members[0]
+        elif str(node.get("$ref")).count("/") == 2 and isinstance(root, dict):
+            _, place, name = node["$ref"].split("/")
+            node = root.get(place, {}).get(name)
+        else:
+            return node
+    return {}
+
+
+def _holds_labels(schema: Any, key: str | None) -> bool:
+    node = _resolved(schema, schema)
+    if key is not None:
+        node = _resolved(node.get("properties", {}).get(key), schema)
+    return not node.get("uniqueItems") and _is_label(node.get("items"), schema, depth=2)
+
+
+def _is_label(node: Any, root: Any, depth: int) -> bool:
+    """Whether there are so few possible values that neighbours are often equal."""
+    node = _resolved(node, root)
+    if depth and (fields := node.get("properties")):
+        return all(_is_label(field, root, depth - 1) for field in fields.values())
+    bounded = node.get("type") == "integer" and "minimum" in node and "maximum" in node
+    few = bounded and node["maximum"] - node["minimum"] <= 100
+    return few or "enum" in node or "const" in node or node.get("type") == "boolean"
+
+
+def _due_after(schema: Any, key: str | None, missing: tuple[str, ...]) -> tuple[str, ...]:
+    """`missing`, without optional fields that the model passed over on its way to the list."""
+    node = _resolved(schema, schema)
+    order = list(node.get("properties", ()))
+    skipped = set(order[: order.index(key)] if key in order else ()) - set(node.get("required", ()))
+    return tuple(name for name in missing if name not in skipped)

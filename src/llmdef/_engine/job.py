@@ -1,0 +1,93 @@
+"""One call in progress: its arguments, its attempts so far, and who is told about them."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from .._call import Event
+from .._doubles import Double
+from .._errors import InvalidOutputError
+from .._parse import Parser, Reading
+from .._prompt.template import Content
+from .._records import Attempt, Problem
+from .._schema.quote import Arguments
+from .checks import run_checks
+from .pace import UNPACED, Pace
+from .plan import Frame, Plan
+from .steps import Steps, invoke
+from .tools import ToolRuns
+
+if TYPE_CHECKING:
+    from .watch import Watcher
+
+log = logging.getLogger("llmdef")
+log.addHandler(logging.NullHandler())
+
+
+class Job:
+    def __init__(
+        self,
+        plan: Plan,
+        arguments: dict[str, Any],
+        content: Content,
+        *,
+        fake: Double | None = None,
+        pace: Pace = UNPACED,
+    ) -> None:
+        self.plan = plan
+        self.settings = plan.settings
+        self.arguments = Arguments(arguments)
+        self.content = content
+        self.fake = fake
+        self.pace = pace
+        self.watcher: Watcher | None = None
+        self.attempts: list[Attempt] = []
+        self.tool_runs = ToolRuns(plan.toolbox, self.settings.strategies, self.arguments)
+
+    @property
+    def delivered(self) -> list[Any]:
+        """The items that the caller already has, as JSON data. They cannot be taken back."""
+        return self.watcher.delivered if self.watcher else []
+
+    def parser(self, frame: Frame | None = None) -> Parser:
+        """The parser for replies to `frame`, or for a bare answer."""
+        strategies, target = self.settings.strategies, self.plan.target
+        if frame is None:
+            return Parser(target, strategies, self.arguments)
+        form = frame.format
+        return Parser(target, strategies, self.arguments, form.envelope, form.null_is_absent)
+
+    def checked(self, reading: Reading) -> Steps[Reading]:
+        """`reading`, with an error if a check objects. An iterator's checks see each item."""
+        checks = self.plan.checks
+        if reading.error or not checks:
+            return reading
+        problems: list[Problem] = []
+        if self.plan.yields_items:
+            for index in range(len(self.delivered), len(reading.value)):
+                item = reading.value[index]
+                problems += yield from run_checks(checks, item, self.arguments, (index,))
+        else:
+            problems = yield from run_checks(checks, reading.value, self.arguments)
+        if not problems:
+            return reading
+        error = InvalidOutputError("; ".join(map(str, problems[:5])), problems)
+        return replace(reading, value=None, error=error)
+
+    def record(self, attempt: Attempt) -> Steps[None]:
+        self.attempts.append(attempt)
+        if self.settings.on_event and attempt.finish is not None:
+            yield from self.notify("reply", attempt=attempt)
+            if attempt.fixes:
+                yield from self.notify("repair", attempt=attempt)
+
+    def notify(self, kind: Any, **details: Any) -> Steps[None]:
+        for hook in self.settings.on_event:
+            try:
+                yield from invoke(hook, Event(kind, self.plan.name, **details))
+            except Exception as error:
+                # The exception's text may quote the prompt, so it stays at DEBUG.
+                log.warning("An on_event hook raised %s on %r.", type(error).__name__, kind)
+                log.debug("The hook's traceback:", exc_info=True)

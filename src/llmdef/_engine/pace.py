@@ -1,0 +1,24 @@
+"""When a request may go. A single call never waits; a bulk run has limits."""
+
+from __future__ import annotations
+
+from .._errors import ProviderError
+from .._model import Model
+from .._records import Reply, Request
+from .steps import Sleep, Steps
+
+
+class Pace:
+    def send(self, model: Model, request: Request, sending: Steps[Reply]) -> Steps[Reply]:
+        """Run `sending`, which makes the request, when its turn has come."""
+        return sending
+
+    def absorbs(self, model: Model, error: ProviderError, times: int) -> bool:
+        """Whether a request refused `times` before may simply queue again, using up no retry."""
+        return False
+
+    def sleep(self, seconds: float) -> Steps[None]:
+        yield Sleep(seconds)
+
+
+UNPACED = Pace()

@@ -1,0 +1,150 @@
+"""Everything about a function's requests that its arguments do not change, worked out once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from .._errors import ConfigError, OutputError
+from .._model import Model, is_secret
+from .._parse import Parser, Reading, dumps
+from .._prompt import wording
+from .._prompt.template import Content, Template
+from .._records import Message, Mode, Request
+from .._schema.dialects import AnswerFormat, answer_format, modes_for
+from .._schema.quote import Arguments
+from .._schema.target import Target
+from .._settings import Settings
+from .checks import Check
+from .tools import Toolbox
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The fixed part of every request to one model in one mode."""
+
+    mode: Mode
+    format: AnswerFormat
+    prefix: tuple[Message, ...]
+    body: dict[str, Any]
+    secrets: dict[str, Any] = field(repr=False)
+
+    def request(self, conversation: Sequence[Message]) -> Request:
+        body = {**self.body, "messages": [*self.prefix, *conversation]}
+        return Request(body, self.mode, self.secrets)
+
+
+@dataclass(eq=False)
+class Plan:
+    name: str
+    target: Target
+    settings: Settings
+    template: Template
+    bind_example: Callable[[Any], dict[str, Any]]
+    checks: tuple[Check, ...] = ()
+    yields_items: bool = False
+
+    def __post_init__(self) -> None:
+        self.toolbox = Toolbox(self.settings.tools)
+        # Keyed by identity: a Model's params need not be hashable, and the settings keep it alive.
+        self._frames: dict[tuple[int, Mode], Frame] = {}
+        self._modes: dict[int, tuple[Mode, ...]] = {}
+        self.derived: dict[str, Any] = {}  # what caching and packing work out from this plan
+
+    def modes(self, model: Model) -> tuple[Mode, ...]:
+        """The modes to try, strongest first."""
+        if id(model) not in self._modes:
+            self._modes[id(model)] = self._choose_modes(model)
+        return self._modes[id(model)]
+
+    def _choose_modes(self, model: Model) -> tuple[Mode, ...]:
+        chosen = self.settings.mode
+        if self.target.is_text:
+            return ("prompt",)
+        usable = modes_for(model, self.target.schema, bool(self.settings.tools))
+        if chosen == "auto":
+            return usable
+        order = ["schema", "tool", "json", "prompt"]
+        return (chosen, *(mode for mode in usable if order.index(mode) > order.index(chosen)))
+
+    def frame(self, model: Model, mode: Mode) -> Frame:
+        if (id(model), mode) not in self._frames:
+            self._frames[id(model), mode] = self._build_frame(model, mode)
+        return self._frames[id(model), mode]
+
+    def _build_frame(self, model: Model, mode: Mode) -> Frame:
+        form = answer_format(model, self.target.schema, mode, self.toolbox.schemas)
+        system = [self.settings.system, self.template.standing]
+        if self.settings.schema_prompt is not None or not form.shown:
+            system.append(self.format_instruction(form.envelope))
+        if mode == "tool" and not isinstance(form.params.get("tool_choice"), dict):
+            system.append(wording.USE_ANSWER_TOOL)
+        text = "\n".join(filter(None, system))
+        prefix: list[Message] = [{"role": "system", "content": text}] if text else []
+        for content, answer in self.examples:
+            shown = f"{{{dumps(form.envelope)}:{answer}}}" if form.envelope else answer
+            prefix += [user(content), assistant(shown)]
+        secrets = {name: value for name, value in model.params.items() if is_secret(name)}
+        public = {name: value for name, value in model.params.items() if name not in secrets}
+        body = {"model": model.name, "messages": [], **public, **form.params}
+        if model.api_base:
+            body["api_base"] = model.api_base
+        if model.api_key:
+            secrets["api_key"] = model.api_key
+        return Frame(mode, form, tuple(prefix), body, secrets)
+
+    def format_instruction(self, envelope: str | None) -> str:
+        custom = self.settings.schema_prompt
+        if custom is None:
+            return wording.format_instruction(self.target, envelope)
+        if isinstance(custom, str):
+            return custom.replace("{schema}", wording.form_of(self.target, envelope))
+        return custom(self.target.schema)
+
+    def feedback(self, error: OutputError, restate: str | None = None) -> str:
+        """What was wrong; and, given the format instruction, the request for a new answer."""
+        custom = self.settings.feedback
+        if isinstance(custom, str):
+            return custom.replace("{errors}", wording.listed(error.problems))
+        if custom is not None:
+            return custom(error)
+        text = wording.errors(error.problems)
+        return text if restate is None else wording.ask_again(text, restate)
+
+    @cached_property
+    def examples(self) -> list[tuple[Content, str]]:
+        """Each example's user message, and its answer as the model should write it."""
+        examples = []
+        for number, (given, output) in enumerate(self.settings.examples, 1):
+            arguments = self.bind_example(given)
+            reading = read_value(self.target, output, Arguments(arguments))
+            if reading.error or reading.json is None:
+                raise ConfigError(f"Example {number} of {self.name} is not valid: {reading.error}")
+            answer = output if self.target.is_text else reading.json
+            examples.append((self.template.render(arguments), answer))
+        return examples
+
+
+def read_value(target: Target, value: Any, context: Any = None) -> Reading:
+    """Judge a value that a person supplied, as an instance or as plain data, like an answer."""
+    if target.is_text and isinstance(value, str):
+        return Parser(target, context=context).read(value)
+    if target.is_text:
+        raise ConfigError(f"The answer must be a string, not {type(value).__name__}.")
+    try:
+        json = to_json(value, by_alias=True, round_trip=True).decode()
+    except PydanticSerializationError as error:
+        raise ConfigError(f"The answer cannot be written as JSON: {error}") from error
+    return Parser(target, context=context).read(json)
+
+
+def user(content: Content) -> Message:
+    return {"role": "user", "content": content}
+
+
+def assistant(text: str) -> Message:
+    return {"role": "assistant", "content": text if text.strip() else wording.EMPTY_REPLY}

@@ -1,0 +1,132 @@
+"""What a streaming caller gets while a reply arrives: drafts, or finished items."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._errors import InvalidOutputError
+from .._parse import Cut, Parser, Reading, dumps, loads
+from .._records import Problem
+from .checks import run_checks
+from .continuation import Continue
+from .identity import likeness
+from .job import Job
+from .moves import Move
+from .steps import Emit, Steps
+
+
+class Watcher:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.delivered: list[Any] = []
+        self.restarts = 0
+
+    def begin(self, move: Move, parser: Parser) -> None:
+        """A request is about to be sent."""
+        raise NotImplementedError
+
+    def feed(self, text: str) -> Steps[None]:
+        """More of a whole answer has arrived."""
+        raise NotImplementedError
+
+    def continued(self, so_far: Cut) -> Steps[None]:
+        """A cut-off list has been joined to a further part."""
+        yield from ()
+
+    def resumption(self, note: str = "") -> Move | None:
+        """What to ask in place of a whole answer, once part of one cannot be taken back."""
+        return None
+
+    def finish(self, reading: Reading) -> Steps[None]:
+        """The answer is final. Raises OutputError if it belies what was delivered."""
+        raise NotImplementedError
+
+
+class Drafts(Watcher):
+    _shown: Any = None
+    _under_way = False  # whether the caller has seen drafts that a new answer would discard
+
+    def begin(self, move: Move, parser: Parser) -> None:
+        if move.purpose != "continue":
+            self._start_over()
+        self._follower = parser.follow()
+        self._follower_restarts = 0
+
+    def _start_over(self) -> None:
+        self.restarts += self._under_way
+        self._under_way = False
+
+    def feed(self, text: str) -> Steps[None]:
+        follower = self._follower
+        if follower.feed(text):
+            if follower.restarts != self._follower_restarts:
+                self._follower_restarts = follower.restarts
+                self._start_over()
+            if (draft := follower.draft()) is not None:
+                self._shown, self._under_way = draft, True
+                yield Emit(draft)
+
+    def finish(self, reading: Reading) -> Steps[None]:
+        """End on a draft of the real answer, which patches, fixes or the cache may have made."""
+        draft = reading.value
+        if not self._job.plan.target.is_text:
+            follower = self._job.parser().follow()
+            draft = follower.draft() if follower.feed(f"{reading.json}\n") else None
+        if draft is not None and (draft != self._shown or not self._under_way):
+            yield Emit(draft)
+
+
+class Items(Watcher):
+    def begin(self, move: Move, parser: Parser) -> None:
+        if move.is_whole:
+            self._parser, self._follower = parser, parser.follow()
+        # After an item that is not valid, the later ones wait for the mended answer.
+        self._halted = bool(self.delivered)
+
+    def feed(self, text: str) -> Steps[None]:
+        if not self._halted:
+            follower = self._follower
+            before = follower.restarts
+            follower.feed(text)
+            self._halted = follower.restarts != before and bool(self.delivered)
+            if not self._halted and (items := follower.take_items()):
+                yield from self._offer(items)
+
+    def continued(self, so_far: Cut) -> Steps[None]:
+        if len(so_far.items) > len(self.delivered):
+            kept = self._parser.read(dumps(so_far.items[: len(self.delivered)]))
+            self._require_delivered(kept)
+            yield from self._offer(so_far.items[len(self.delivered) :])
+
+    def _offer(self, items: list[Any]) -> Steps[None]:
+        job = self._job
+        for item in items:
+            reading = self._parser.read(dumps([item]))
+            if (
+                reading.error
+                or len(reading.value) != 1
+                or (yield from run_checks(job.plan.checks, reading.value[0], job.arguments))
+            ):
+                self._halted = True
+                return
+            self.delivered.extend(loads(reading.json or ""))
+            yield Emit(reading.value[0])
+
+    def resumption(self, note: str = "") -> Move | None:
+        if not self.delivered:
+            return None
+        return Continue(Cut((), None, list(self.delivered), ()), self._parser, note)
+
+    def finish(self, reading: Reading) -> Steps[None]:
+        self._require_delivered(reading)
+        for value in reading.value[len(self.delivered) :]:
+            yield Emit(value)
+
+    def _require_delivered(self, reading: Reading) -> None:
+        count = len(self.delivered)
+        if count and likeness(loads(reading.json or "[]")[:count]) != likeness(self.delivered):
+            message = (
+                f"The model changed its answer after {count} items had been yielded. "
+                "Return a list, not an iterator, if you need only the final answer."
+            )
+            raise InvalidOutputError(message, [Problem((), message)])

@@ -1,0 +1,61 @@
+"""A function's annotations as real types, even when they are strings naming local classes."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import typing
+from collections import ChainMap
+from collections.abc import Callable
+from types import FrameType, SimpleNamespace
+from typing import Any
+
+from .._errors import ConfigError
+from .._schema.target import UnresolvedName
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
+class Scope:
+    """The names that a function's annotations can see: its enclosing blocks, then its module.
+
+    It holds live frames, so that a class defined after the function is found too. Drop it once
+    the annotations are resolved.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        function = inspect.unwrap(function)
+        self._name = getattr(function, "__qualname__", repr(function))
+        self._globals: dict[str, Any] = getattr(function, "__globals__", {})
+        self._frames: list[FrameType] = []
+        code = getattr(function, "__code__", None)
+        frame = inspect.currentframe()
+        while frame and code:
+            if any(const is code for const in frame.f_code.co_consts):
+                self._frames.append(frame)
+                code = frame.f_code
+            frame = frame.f_back
+
+    @property
+    def names(self) -> dict[str, Any]:
+        return dict(ChainMap(*(frame.f_locals for frame in self._frames), self._globals))
+
+    def resolve(self, annotation: Any) -> Any:
+        """Raises UnresolvedName if a name is not defined, or ConfigError for any other fault."""
+        holder = SimpleNamespace(__annotations__={"value": annotation})
+        try:
+            # Given separate locals, typing does not reuse what it resolved for another scope.
+            return typing.get_type_hints(holder, {}, self.names, include_extras=True)["value"]
+        except NameError as error:
+            raise UnresolvedName(
+                f"An annotation of {self._name} cannot be resolved: {error}. Define or import it "
+                "where the function is, and not only under `if TYPE_CHECKING`."
+            ) from error
+        except Exception as error:
+            raise ConfigError(f"{annotation!r} in {self._name} is not a type: {error}") from error

@@ -1,0 +1,175 @@
+"""What a decorated function declares: its parameters, its instruction and its result."""
+
+from __future__ import annotations
+
+import collections.abc as abc
+import inspect
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_args, get_origin
+
+from .._errors import ConfigError
+from .._schema.docstrings import docstring_of
+from .._schema.target import Target, UnresolvedName, target_for
+from .annotations import Scope, signature_of
+from .body import is_stub
+from .template import RECEIVERS
+
+_SYNC_ITEMS = (abc.Iterator, abc.Iterable, abc.Generator)
+_ASYNC_ITEMS = (abc.AsyncIterator, abc.AsyncIterable, abc.AsyncGenerator)
+_ASYNC_SPELLING = re.compile(r"['\"]?(\w+\.)*Async(Iterator|Iterable|Generator)\b")
+
+
+@dataclass(frozen=True)
+class Result:
+    """The return annotation. For an iterator of T, `annotation` is list[T]."""
+
+    annotation: Any
+    yields_items: bool
+    parameter_notes: tuple[str, ...]
+
+
+class Definition:
+    """Everything is read from the function once. A Definition pickles without the function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not inspect.isfunction(function):
+            raise ConfigError(
+                f"@llm_function goes on a function, not on {type(function).__name__}. "
+                "Options are given by name: @llm_function(model=...)."
+            )
+        if not is_stub(function.__code__):
+            raise ConfigError(
+                f"{function.__qualname__} has code in its body, which would never run. Leave only "
+                "a docstring (not an f-string) and `...`, put other decorators above "
+                "@llm_function, and use @fn.check or a calling function for the rest."
+            )
+        self.function: Callable[..., Any] | None = function
+        self.identity = os.urandom(8)
+        self.annotations = {} if sys.version_info >= (3, 14) else function.__annotations__
+        self.name, self.qualname = function.__name__, function.__qualname__
+        self.module = function.__module__
+        self.signature = signature_of(function)
+        in_class = "." in self.qualname.rpartition("<locals>.")[2]
+        self._first = next(iter(self.signature.parameters), None) if in_class else None
+        self.is_coroutine = bool(
+            function.__code__.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
+        )
+        # Read off the spelling, since the item type may not be defined yet.
+        declared = self.signature.return_annotation
+        self.is_async = self.is_coroutine or bool(_ASYNC_SPELLING.match(str(declared)))
+        self.doc: str | None = function.__doc__
+        self._docstring: str | ConfigError
+        try:
+            self._docstring = docstring_of(function)
+        except ConfigError as error:  # harmless if the prompt option is set by the time of a call
+            self._docstring = error
+        self._scope: Scope | None = Scope(function)
+        self._result: Result | None = None
+        self._target: Target | None = None
+        with suppress(UnresolvedName):  # it may be defined by the first call
+            self._resolve()
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._resolve()
+        return {**vars(self), "_target": None, "function": None}
+
+    @property
+    def result(self) -> Result:
+        return self._result or self._resolve()[0]
+
+    @property
+    def target(self) -> Target:
+        return self._target or self._resolve()[1]
+
+    def _resolve(self) -> tuple[Result, Target]:
+        scope = self._scope
+        result = self._result if scope is None else self._read_result(scope)
+        assert result is not None
+        target = self._target or target_for(result.annotation, scope.names if scope else None)
+        self._result, self._target, self._scope = result, target, None
+        return result, target
+
+    def _read_result(self, scope: Scope) -> Result:
+        declared = self.signature.return_annotation
+        annotation = None if declared is self.signature.empty else scope.resolve(declared)
+        if annotation in (None, type(None)) or isinstance(annotation, TypeVar):
+            raise ConfigError(
+                f"{self.qualname} needs a return annotation that says what to ask for, "
+                "such as `-> str` or `-> Person`."
+            )
+        origin = get_origin(annotation) or annotation
+        if origin in _SYNC_ITEMS and self.is_coroutine:
+            raise ConfigError(
+                f"{self.qualname} is async, so it returns AsyncIterator, not Iterator."
+            )
+        yields_items = origin in _SYNC_ITEMS + _ASYNC_ITEMS
+        if yields_items:
+            annotation = list[(*get_args(annotation), Any)[0]]  # type: ignore[misc]
+        return Result(annotation, yields_items, tuple(self._parameter_notes(scope)))
+
+    def _parameter_notes(self, scope: Scope) -> abc.Iterator[str]:
+        """Descriptions given as Annotated[T, Field(description=...)]."""
+        for name, parameter in self.signature.parameters.items():
+            with suppress(ConfigError):  # a parameter's type may be for type checkers alone
+                for extra in getattr(scope.resolve(parameter.annotation), "__metadata__", ()):
+                    if description := getattr(extra, "description", None):
+                        yield f"{name}: {description}"
+
+    def instruction(self, prompt: str | None) -> str:
+        """`prompt`, else the docstring, else the function's name in words."""
+        if prompt is None and isinstance(self._docstring, ConfigError):
+            raise ConfigError(*self._docstring.args)
+        text = prompt or str(self._docstring) or self._name_in_words()
+        return "\n".join((text, *self.result.parameter_notes))
+
+    def _name_in_words(self) -> str:
+        spaced = "".join(
+            f" {letter.lower()}" if letter.isupper() and before.islower() else letter
+            for before, letter in zip(" " + self.name, self.name, strict=False)
+        )
+        return f"Task: {' '.join(spaced.replace('_', ' ').split())}."
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """The arguments by name, defaults included. Raises TypeError for a wrong call."""
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.qualname}() {error}") from None
+        bound.apply_defaults()
+        if self._first == "cls" and not isinstance(bound.arguments["cls"], type):
+            # From 3.13 on, classmethod no longer lets what it wraps bind itself.
+            raise TypeError(
+                f"{self.qualname} was not given its class. Put @llm_function above @classmethod."
+            )
+        return bound.arguments
+
+    def apply(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+        """Call a stand-in as this function was called, but without `self` or `cls`."""
+        bound = inspect.BoundArguments(self.signature, arguments)
+        return function(*bound.args[self._first in RECEIVERS :], **bound.kwargs)
+
+    def bind_example(self, given: Any) -> dict[str, Any]:
+        """An example's input: a dict by name, a tuple of arguments, or the one argument."""
+        parameters = self.signature.parameters
+        names = [name for name in parameters if name not in RECEIVERS]
+        signature = self.signature.replace(parameters=[parameters[name] for name in names])
+        try:
+            if isinstance(given, dict) and given.keys() <= set(parameters) and (given or not names):
+                bound, named = signature.bind_partial(), given
+            else:
+                several = isinstance(given, tuple) and len(names) > 1
+                bound, named = signature.bind(*(given if several else [given])), {}
+            bound.apply_defaults()
+            arguments = {**bound.arguments, **named}
+            for name in set(names) - arguments.keys():
+                raise TypeError(f"missing a required argument: {name!r}")
+        except TypeError as error:
+            raise ConfigError(
+                f"An example's input does not fit {self.qualname}: {error}."
+            ) from None
+        return arguments

@@ -1,0 +1,130 @@
+"""An instruction with placeholders, and the user message that a call's arguments make of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from .._errors import ConfigError
+from .media import Media
+from .values import as_text, require_unicode
+
+Content = str | list[dict[str, Any]]
+
+RECEIVERS = ("self", "cls")
+"""Parameters that reach the model only through a placeholder."""
+
+_PLACEHOLDER = re.compile(r"\{(\w+(?:\.[^\W_]\w*)*)\}")
+_TAG = re.compile(r"<\s*/?\s*(\w+)")
+_FENCE = re.compile(r"`{3,}|\"{3,}")
+
+
+class Template:
+    """`standing` is the text that no argument changes; `render` gives the rest."""
+
+    def __init__(self, instruction: str, parameters: Sequence[str], *, verbatim: bool = False):
+        self.instruction = instruction
+        self._literals, self._placeholders = _split(instruction, () if verbatim else parameters)
+        mentioned = {path.partition(".")[0] for path in self._placeholders}
+        self._appended = [name for name in parameters if name not in {*mentioned, *RECEIVERS}]
+        self.paths = list(dict.fromkeys([*self._placeholders, *self._appended]))
+        # An instruction that holds arguments stays out of the system message, and so does one
+        # that would leave the user message empty.
+        self.standing = instruction if self._appended and not self._placeholders else ""
+        if self.standing:
+            self._literals = [""]
+        self._own_tags: set[str] = set()  # the author's own delimiters around a placeholder
+        self._has_fences = False
+        for index in range(1, len(self._literals)):
+            before, after = "".join(self._literals[:index]), "".join(self._literals[index:])
+            for tag in re.findall(r"</(\w+)>", after):
+                if before.rfind(f"<{tag}") > before.rfind(f"</{tag}>"):
+                    self._own_tags.add(tag)
+            self._has_fences |= len(_FENCE.findall(before)) % 2 == 1
+        self._tags = {tag.casefold() for tag in (*self._own_tags, *self._appended)}
+
+    def values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """What the model gets to see of the arguments, by name or dotted path."""
+        return {path: _look_up(path, arguments) for path in self.paths}
+
+    def render(self, arguments: Mapping[str, Any]) -> Content:
+        """The user message. Raises ConfigError for an argument that cannot be sent."""
+        attached: list[tuple[str, Media]] = []
+
+        def attach(media: Media) -> str:
+            attached.append((f"[{media._kind} {len(attached) + 1}]", media))
+            return attached[-1][0]
+
+        inline = [as_text(path, _look_up(path, arguments), attach) for path in self._placeholders]
+        blocks = [as_text(name, arguments[name], attach) for name in self._appended]
+        suffix = _free_suffix(self._tags, inline + blocks)
+        literals = self._delimited(suffix, inline)
+        pieces = ["".join(map(str.__add__, literals, [*inline, ""]))]
+        pieces += [
+            f"<{name}{suffix}>{text}</{name}{suffix}>"
+            for name, text in zip(self._appended, blocks, strict=True)
+        ]
+        text = "\n".join(filter(None, pieces))
+        require_unicode(text)
+        if not attached:
+            return text if text.strip() else '""'  # providers refuse a blank message
+        parts: list[dict[str, Any]] = []
+        for label, media in attached:
+            parts += [{"type": "text", "text": label}, media.part()]
+        return [*parts, {"type": "text", "text": text}]
+
+    def _delimited(self, suffix: str, values: list[str]) -> list[str]:
+        """The literal text, its tags and fences changed so that no value can close them."""
+        literals = self._literals
+        if suffix and self._own_tags:
+            own = re.compile(rf"</?(?:{'|'.join(self._own_tags)})\b")
+            literals = [own.sub(lambda tag: tag[0] + suffix, text) for text in literals]
+        if self._has_fences:
+            longest = max((len(run) for v in values for run in _FENCE.findall(v)), default=0)
+            literals = [
+                _FENCE.sub(lambda fence: fence[0].ljust(longest + 1, fence[0][0]), text)
+                for text in literals
+            ]
+        return literals
+
+
+def _free_suffix(tags: set[str], values: Iterable[str]) -> str:
+    """An ending that makes these lower-case tag names differ from every tag in `values`.
+
+    Renaming the delimiter, where escaping would alter the data, lets answers quote it exactly.
+    """
+    used = {tag.casefold() for value in values if "<" in value for tag in _TAG.findall(value)}
+    suffix, number = "", 1
+    while any(tag + suffix in used for tag in tags):
+        number += 1
+        suffix = f"_{number}"
+    return suffix
+
+
+def _split(instruction: str, parameters: Sequence[str]) -> tuple[list[str], list[str]]:
+    literals, placeholders, start = [], [], 0
+    for match in _PLACEHOLDER.finditer(instruction):
+        if match[1].partition(".")[0] in parameters:
+            literals.append(instruction[start : match.start()])
+            placeholders.append(match[1])
+            start = match.end()
+    return [*literals, instruction[start:]], placeholders
+
+
+def _look_up(path: str, arguments: Mapping[str, Any]) -> Any:
+    name, *attributes = path.split(".")
+    if name not in arguments:  # an example has no `self`
+        return f"{{{path}}}"
+    value = arguments[name]
+    for attribute in attributes:
+        if isinstance(value, Mapping) and attribute in value:
+            value = value[attribute]
+            continue
+        owner = type(value).__name__
+        value = getattr(value, attribute, _look_up)
+        if callable(value) and not isinstance(value, type):
+            raise ConfigError(
+                f"The prompt has {{{path}}}, but this {owner} has no field {attribute!r}."
+            )
+    return value

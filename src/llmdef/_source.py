@@ -1,0 +1,74 @@
+"""A function's own options and checks, and the plan that they make with the ambient options."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from . import _doubles
+from ._engine.checks import Check
+from ._engine.job import Job
+from ._engine.plan import Plan
+from ._model import Model
+from ._options import Layer
+from ._prompt.definition import Definition
+from ._prompt.template import Template
+from ._settings import Settings, layers_in_force, resolve
+
+
+def settings_of(layers: tuple[tuple[Layer, ...], tuple[Layer, ...]]) -> Settings:
+    settings = resolve(*layers)
+    double = _doubles.network()
+    if not settings.models and double and not double.needs_model:
+        return replace(settings, models=(Model("scripted"),))
+    return settings
+
+
+def unchanged(old: Any, new: tuple[tuple[Layer, ...], ...]) -> bool:
+    """By identity: comparing options would call users' own `__eq__`, as on a fallback array."""
+    return old is not None and all(
+        list(map(id, before)) == list(map(id, now)) for before, now in zip(old, new, strict=True)
+    )
+
+
+@dataclass(eq=False, repr=False)
+class Source:
+    """Shared by a decorated function and its bound methods."""
+
+    definition: Definition
+    layers: tuple[Layer, ...]
+    checks: tuple[Check, ...] = ()
+    _latest: tuple[Any, Plan] | None = field(default=None, init=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (self.definition, self.layers, self.checks)
+
+    def add_check(self, check: Check) -> None:
+        self.checks += (check,)
+        self._latest = None
+
+    def plan(self) -> Plan:
+        """The plan under the options in force now. It is made again only when they change."""
+        layers, latest = layers_in_force(self.layers), self._latest
+        if latest and unchanged(latest[0], layers):
+            return latest[1]
+        definition, settings = self.definition, settings_of(layers)
+        instruction = definition.instruction(settings.prompt)
+        plan = Plan(
+            definition.qualname.rpartition("<locals>.")[2],
+            definition.target,
+            settings,
+            Template(instruction, list(definition.signature.parameters)),
+            definition.bind_example,
+            self.checks,
+            definition.result.yields_items,
+        )
+        self._latest = layers, plan
+        return plan
+
+    def fake(self) -> _doubles.Double | None:
+        return _doubles.fake_of(self.definition.identity)
+
+    def job(self, arguments: dict[str, Any]) -> Job:
+        plan = self.plan()
+        return Job(plan, arguments, plan.template.render(arguments), fake=self.fake())

@@ -1,0 +1,1 @@
+"""The SQLite files that users keep: the cache and the review queue."""

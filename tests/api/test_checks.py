@@ -1,0 +1,90 @@
+"""Checks, validator context and Quote."""
+
+from typing import Annotated
+
+import pytest
+from pydantic import BaseModel, ValidationInfo, field_validator
+
+from llmdef import ConfigError, InvalidOutputError, Quote
+from tests.models import ANN, ANN_JSON, Person
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_value_error_becomes_feedback(server, via, is_async):
+    def named(result, text):
+        if result.name not in text:
+            raise ValueError(f"{result.name} is not in the text")
+
+    async def named_async(result, *, text):
+        named(result, text)
+
+    function = via.function(Person)
+    function.check(named_async if is_async else named)
+    server.script('{"name": "Bo", "age": 30}', ANN_JSON)
+    assert via.call(function, "Ann is 30") == ANN
+    assert "Bo is not in the text" in server.requests[1].messages[-1][1]
+
+
+def test_any_other_exception_propagates_past_fallback(server, via):
+    function = via.function(Person, fallback=None)
+    function.check(lambda result: result.colour)
+    server.script(ANN_JSON)
+    with pytest.raises(AttributeError):
+        via.run(function, "x")
+    assert len(server.requests) == 1
+
+
+def test_a_failed_call_inside_a_check_is_not_the_outer_model_s_fault(server, via):
+    outer, inner = via.function(Person, fallback=None), via.function(int, retries=0)
+    outer.check(lambda result: inner("x"))
+    server.script(ANN_JSON, "no number")
+    with pytest.raises(InvalidOutputError):
+        via.run(outer, "x")
+
+
+def test_misused_checks_are_config_errors(server, via):
+    function = via.function(Person)
+    with pytest.raises(ConfigError, match="'txet'"):
+        function.check(lambda result, txet: None)
+    function.check(lambda result: result.age > 99)
+    server.script(ANN_JSON)
+    with pytest.raises(ConfigError, match="raise ValueError"):
+        via.call(function, "x")
+
+
+def test_a_check_on_a_copy_leaves_the_original_alone(server, via):
+    function = via.function(Person)
+    function.with_options().check(lambda result: 1 / 0)
+    server.script(ANN_JSON)
+    assert via.call(function, "x") == ANN
+
+
+def test_validators_get_the_arguments(server, via):
+    class Echo(BaseModel):
+        word: str
+
+        @field_validator("word")
+        @classmethod
+        def tagged(cls, word, info: ValidationInfo):
+            return f"{word}/{info.context['text']}"
+
+    server.script('{"word": "a"}')
+    assert via.call(via.function(Echo), "b").word == "a/b"
+
+
+class Claim(BaseModel):
+    evidence: list[Annotated[str, Quote("text")]]
+
+
+@pytest.mark.parametrize("invented", ["The sky was green", "the sky", " "])
+def test_an_invented_quotation_is_sent_back(server, via, invented):
+    server.script(f'{{"evidence": ["{invented}"]}}', '{"evidence": ["sky was  blue"]}')
+    claim = via.call(via.function(Claim), "The sky\n was\u00a0blue.")
+    assert claim == Claim(evidence=["sky was  blue"])
+    assert "/evidence/0" in server.requests[1].messages[-1][1]
+
+
+def test_quote_of_an_unknown_argument_is_the_caller_s_mistake(server, via):
+    server.script("words")
+    with pytest.raises(ConfigError, match="no argument"):
+        via.call(via.function(Annotated[str, Quote("body")]), "words")

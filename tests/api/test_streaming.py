@@ -1,0 +1,153 @@
+"""Drafts and item iterators, with the whole ladder under them."""
+
+import asyncio
+import json
+
+import pytest
+
+from llmdef import ConfigError, InvalidOutputError, ProviderError, RefusalError, TruncatedError
+from tests.drivers import Async, Sync
+from tests.models import ANN, ANN_JSON, Invoice, Line, Person, cut_after, invoice, lines
+from tests.wire import Fail, Say
+
+LINES = [Line(**line) for line in lines(6)]
+
+
+@pytest.mark.parametrize("mode", ["auto", "schema", "tool", "json", "prompt"])
+def test_drafts_grow_into_the_result(any_server, via, mode):
+    any_server.script('{"name": "Annabel Lee", "age": 1234}')
+    drafts, result = via.streamed(via.function(Person, mode=mode), "x")
+    assert result == Person(name="Annabel Lee", age=1234)
+    assert {draft.age for _, draft in drafts} <= {None, 1234} and drafts[-1][1].age == 1234
+    assert not any(restarts or isinstance(draft, Person) for restarts, draft in drafts)
+    if any_server.requests[0].mode != "tool":  # some servers send a tool call in one piece
+        assert len({draft.name for _, draft in drafts}) > 2
+
+
+def test_text_grows(server, via):
+    server.script("<think>hm</think>Once upon a time")
+    drafts, result = via.streamed(via.function(str), "x")
+    assert result == drafts[-1][1] == "Once upon a time" and len(drafts) > 2
+    assert all(result.startswith(draft) for _, draft in drafts)
+
+
+@pytest.mark.parametrize(
+    "bad", ['{"name": "Robert", "age": "old"}', Say('{"name": "Robert"}', drop_after=4)]
+)
+def test_a_reader_sees_the_restart(server, via, bad):
+    server.script(bad, ANN_JSON)
+    drafts, result = via.streamed(via.function(Person), "x")
+    assert result == ANN and {restarts for restarts, _ in drafts} == {0, 1}
+    assert all("Ann".startswith(draft.name or "") for restarts, draft in drafts if restarts)
+
+
+def test_the_last_draft_shows_a_patched_or_continued_answer(server, via):
+    faulty = invoice()
+    faulty["lines"][7]["quantity"] = 0
+    server.script(Say(cut_after(faulty, "SKU-30"), "length", chunk=90), json.dumps(lines(50, 30)))
+    server.script('{"/lines/7/quantity": 8}')
+    drafts, result = via.streamed(via.function(Invoice), "x")
+    assert result == Invoice(**invoice())
+    assert len(drafts[-1][1].lines) == 50 and drafts[-1][1].lines[7].quantity == 8
+
+
+@pytest.mark.parametrize(
+    ("reply", "error"),
+    [
+        (Say('{"name": "A', "length"), TruncatedError),
+        (Say("No.", "refusal"), RefusalError),
+        (Say(ANN_JSON, drop_after=2), ProviderError),
+    ],
+)
+def test_a_stream_that_cannot_finish_raises_from_its_loop(any_server, via, reply, error):
+    any_server.script(reply)
+    function = via.function(Person, transient_retries=0, mode="prompt")
+    with pytest.raises(error):
+        via.collect(lambda: function.stream("x"))
+
+
+def test_items_arrive_before_the_reply_ends_and_leaving_closes_it(any_server, via):
+    any_server.script(Say(json.dumps(lines(400)), chunk=30, delay=0.01))
+    first = []
+    via.each(lambda: via.items(Line, mode="prompt")("x"), lambda item: not first.append(item))
+    assert first == LINES[:1] and any_server.closed_early()
+
+
+def test_leaving_a_draft_loop_closes_the_connection_and_there_is_no_result(server):
+    server.script(Say("word " * 500, delay=0.01))
+    stream = Sync().function(str).stream("x")
+    for _ in stream:
+        break
+    assert server.closed_early()
+    with pytest.raises(ConfigError, match="not reached its end"):
+        stream.result()
+
+
+def test_cancelling_closes_the_connection(server):
+    server.script(Say("word " * 500, delay=0.01))
+
+    async def main():
+        stream = await Async().function(str).stream("x")
+        await anext(stream)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(stream.result(), 0.05)
+        assert await asyncio.to_thread(server.closed_early)
+
+    asyncio.run(main())
+
+
+def test_an_iterator_of_str_is_a_list_of_strings(server, via):
+    server.script('{"value": ["a b", "", "<think>"]}')
+    assert via.collect(lambda: via.items(str)("x")) == ["a b", "", "<think>"]
+
+
+BAD_FOURTH = json.dumps([*lines(3), {**lines(4)[3], "quantity": 0}, *lines(6, 4)])
+BREAKS = {
+    "invalid item": BAD_FOURTH,
+    "token limit": Say(cut_after(lines(6), "SKU-3"), "length"),
+    "stopped early": cut_after(lines(6), "SKU-3"),
+    "dropped": Say(json.dumps(lines(6)), chunk=60, drop_after=3),
+}
+
+
+@pytest.mark.parametrize("start", [0, 2, 3])
+@pytest.mark.parametrize("fault", BREAKS)
+def test_no_item_is_repeated_or_skipped(server, via, fault, start):
+    server.script(BREAKS[fault], json.dumps(lines(6, start)))
+    assert via.collect(lambda: via.items(Line, mode="prompt")("x")) == LINES
+
+
+def test_the_next_model_takes_over_where_the_first_stopped(server, via):
+    server.script(BREAKS["dropped"], json.dumps(lines(6, 3)))
+    function = via.items(Line, mode="prompt", model=[server.model] * 2, transient_retries=0)
+    assert via.collect(lambda: function("x")) == LINES
+
+
+def test_an_iterator_that_cannot_be_completed_raises_despite_a_fallback(server, via):
+    server.script(BREAKS["dropped"], Fail(400))
+    got = []
+    with pytest.raises(ProviderError):
+        via.collect(lambda: via.items(Line, mode="prompt", fallback=[])("x"), got)
+    assert got == LINES[:3]
+    server.script(Fail(400))
+    assert via.collect(lambda: via.items(Line, fallback=LINES)("x")) == LINES
+
+
+def test_a_model_that_retracts_yielded_items_is_an_error(server, via):
+    server.script('["Lisbon", "Vigo"]\nSorry, I made a mistake. Corrected:\n["Lisbon", "Porto"]')
+    with pytest.raises(InvalidOutputError, match="changed its answer"):
+        via.collect(lambda: via.items(str, mode="prompt")("x"))
+
+
+def test_checks_see_each_item_before_the_caller_does(server, via):
+    function = via.items(int, mode="prompt")
+
+    @function.check
+    def small(item):
+        if item > 9:
+            raise ValueError("too big")
+
+    server.script("[1, 2, 30, 4]", "[3, 4]", "[5]")
+    assert via.collect(lambda: function("x")) == [1, 2, 3, 4]
+    assert "too big" in server.requests[1].text
+    assert via.run(function, "x").value == [5]
