@@ -93,6 +93,10 @@ def _check_messages(messages, thinking):
         )
         for block in blocks:
             demand(
+                block.get("source", {}).get("file_id", "file_").startswith("file_"),
+                f"messages.{index}.content.0.source.file_id: Invalid file id",
+            )
+            demand(
                 block["type"] != "text" or block["text"].strip(),
                 "messages: text content blocks must contain non-whitespace text",
             )

@@ -47,6 +47,10 @@ class Server:
     def script(self, *replies):
         self._replies.extend(replies)
 
+    @property
+    def connections(self):
+        return len(self._sockets)
+
     def closed_early(self, timeout=5):
         """Wait for the client to hang up on the latest request, whose reply needs a `delay`."""
         return self.requests[-1].closed_early.wait(timeout)

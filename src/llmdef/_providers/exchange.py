@@ -8,7 +8,6 @@ from typing import Any
 from .._errors import LLMError
 from .._model import provider_of
 from .._records import Finish, Message, Reply, Request, ToolCall, Usage
-from .._schema.dialects_hosts import family_of
 from . import media, prices, runtime
 from .arguments import arguments_for
 from .evidence import FINISHES, Evidence
@@ -36,16 +35,12 @@ class Exchange:
         self._request, self._stream, self._outer = request, stream, sys.exception()
         self._model: str = body["model"]
         self._provider: str = body.get("custom_llm_provider") or provider_of(self._model)
-        self._unproven_media = []
-        if any(type(message.get("content")) is list for message in body["messages"]):
-            family = family_of(self._provider, self._model)
-            self._unproven_media = media.check(
-                body["messages"], self._model, self._provider, family
-            )
         self._arguments = arguments_for(self.litellm, request, self._provider, stream)
+        self._media = media.prepare(self._arguments["messages"], self._model, self._provider)
         self._users_logger = self._arguments.get("logger_fn")
         self.secrets = Secrets(request.secrets, body.get("base_url") or body.get("api_base"))
-        self.evidence, self.progress = Evidence(), Progress()
+        self.evidence = Evidence()
+        self.progress = Progress(fetches=any(medium.by_url for medium in self._media))
         self.listened_to = runtime.has_listeners(self.litellm, body)
         self.scope = runtime.Scope(self.secrets.from_message, self.listened_to)
 
@@ -63,10 +58,8 @@ class Exchange:
             self.progress.prepared = True
             self.secrets.saw(details.get("api_key"), extras.get("headers"))
             payload = extras.get("complete_input_dict")
-            if self._unproven_media and payload:
-                missing = media.first_missing(self._unproven_media, payload)
-                if missing is not None:
-                    raise Abort(media.not_taken(self._model, missing))
+            if self._media and (lost := media.first_missing(self._media, self._provider, payload)):
+                raise Abort(media.not_taken(self._model, lost))
         elif isinstance(body := details.get("original_response"), str) and not self._stream:
             self.progress.answered = self.progress.prepared
             if not self.evidence.understood:
@@ -133,7 +126,7 @@ class Exchange:
 
     def _cost_of(self, tokens: Usage) -> float | None:
         """For when litellm names no cost, or a zero, which it also gives for unknown models."""
-        rates = prices.rates(self._model, self._provider, self._request.body)
+        rates = prices.rates(self._model, self._provider, self._arguments)
         if rates is None or (any(rates) and not tokens.total_tokens):
             return None
         return rates[0] * tokens.input_tokens + rates[1] * tokens.output_tokens

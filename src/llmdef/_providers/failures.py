@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._errors import ConfigError, FailureKind, LLMError, ProviderError
+from .._model import public_url
 from .._records import Reply, Request
 
 _QUOTA = (
@@ -39,6 +40,7 @@ _ABOUT_TOOLS = (
     r"|\btools\b|\btool (use|calling|calls? (is|are))|grammar"
 )
 _ABOUT_HISTORY = r"^\W*messages\b|tool_call_id|tool_result|role .tool|function response|signature"
+_FETCH_ERRORS = ("ImageFetchError", "SSRFError", "HTTPError")
 _EVENT_STATUS = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -65,6 +67,8 @@ _ADVICE: dict[FailureKind, str] = {
 class Progress:
     """How far a request got."""
 
+    fetches: bool = False
+    """Whether litellm may have to download media before it can prepare the request."""
     prepared: bool = False
     answered: bool = False
 
@@ -86,8 +90,10 @@ class Diagnosis:
         for link in chain:
             if isinstance(link, LLMError):
                 return link.with_traceback(None)
-        if not progress.prepared and _named(chain, "ImageFetchError", "SSRFError"):
-            return self._mistake(chain[-1], "Fetch the file yourself and pass its bytes.")
+        if progress.fetches and not progress.prepared and _named(chain, *_FETCH_ERRORS):
+            why = "a URL is not public" if _named(chain, "SSRFError") else _tidy(str(chain[-1]))
+            why = re.sub(r"https?://\S+", lambda url: public_url(url[0]), why)
+            return self._mistake(f"cannot fetch media: {why}", "Pass the file's bytes or path.")
         for link in reversed(chain):
             if (response := _response_of(link)) is not None:
                 return self._of_status(

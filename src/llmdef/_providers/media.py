@@ -8,6 +8,7 @@ from typing import Any
 
 from .._errors import ConfigError
 from .._records import Message
+from .._schema.dialects_hosts import family_of
 
 _IMAGE, _PDF, _AUDIO = "an image", "a PDF", "audio"
 _ALL = (_IMAGE, _PDF, _AUDIO)
@@ -21,6 +22,8 @@ _TAKES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "gemini": (_ALL, _ALL),
     "openai": (_ALL, (_IMAGE, _PDF)),
 }
+# The same models on other clouds.
+_FAMILY_TAKES = {"anthropic": ((_IMAGE, _PDF), (_IMAGE,)), "gemini": _TAKES["gemini"]}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,32 +36,41 @@ class Medium:
         return self.source[:8].lower().startswith(("http://", "https://"))
 
 
-def check(messages: list[Message], model: str, provider: str, family: str) -> list[Medium]:
-    """Raise ConfigError for what the provider cannot take. Returns what is not known to arrive."""
-    media = [
-        medium
-        for message in messages
-        if isinstance(message.get("content"), list)
-        for part in message["content"]
-        if (medium := _medium(part))
-    ]
-    rules = _TAKES.get(provider) or _TAKES[family if family in _TAKES else "openai"]
-    for medium in media:
-        if medium.kind not in rules[0]:
-            raise not_taken(model, medium)
-        if medium.by_url and medium.kind not in rules[1]:
-            raise ConfigError(
-                f"{model} cannot take {medium.kind} by URL. Download it and pass the bytes or path."
-            )
-    return [] if provider in _TAKES else media
+def prepare(messages: list[Message], model: str, provider: str) -> list[Medium]:
+    """The media in these messages, adapted in place. Raises ConfigError if any is unfit."""
+    media = []
+    for message in messages:
+        for part in message["content"] if type(message.get("content")) is list else ():
+            if medium := _medium(part):
+                _check(medium, part, model, provider)
+                media.append(medium)
+                if provider == "anthropic" and medium.kind == _PDF and medium.by_url:
+                    part.clear()  # litellm would send the URL as the id of an uploaded file
+                    part |= {"type": "document", "source": {"type": "url", "url": medium.source}}
+    return media
+
+
+def _check(medium: Medium, part: dict[str, Any], model: str, provider: str) -> None:
+    family = family_of(provider, model)
+    as_data, by_url = _TAKES.get(provider) or _FAMILY_TAKES.get(family, _TAKES["openai"])
+    if medium.kind not in as_data:
+        raise not_taken(model, medium)
+    if medium.by_url and medium.kind not in by_url:
+        raise ConfigError(
+            f"{model} cannot take {medium.kind} by URL. Download it and pass the bytes or path."
+        )
+    if family == "openai" and part.get("input_audio", {}).get("format") not in (None, "wav", "mp3"):
+        raise ConfigError(f"{model} takes audio only as WAV or MP3. Convert it to one of those.")
 
 
 def not_taken(model: str, medium: Medium) -> ConfigError:
     return ConfigError(f"{model} cannot take {medium.kind}. Use a model that can, or pass text.")
 
 
-def first_missing(media: list[Medium], payload: Any) -> Medium | None:
-    """The first medium that litellm left out of the body that it is about to send."""
+def first_missing(media: list[Medium], provider: str, payload: Any) -> Medium | None:
+    """For a provider not listed here: a medium that litellm left out of the body it will send."""
+    if provider in _TAKES or not payload:
+        return None
     texts = list(_texts(payload))
     for medium in media:
         mark = medium.source if medium.by_url else medium.source.rpartition(",")[2][:200]
