@@ -7,9 +7,9 @@ from typing import Any
 
 from .._errors import OutputError
 from .._schema.problems import invalid
-from .._schema.shape import Shape
+from .._schema.shape import Shape, spelling
 from . import cues
-from .answer import Answer, Assessor, failure
+from .answer import Answer, Assessor, Role, failure
 from .data import Bare, same
 from .echoes import is_schema
 from .fit import resembles
@@ -17,10 +17,14 @@ from .lazy import pattern
 from .scanner import Found
 from .vet import ONLY_THE_ANSWER, doubt, is_example, is_fragment
 
+CITED_AT_MOST = 12
 _BETWEEN_LINES = pattern(r"(?:[\s,;]|```\w*+|[-*•](?= )|\d{1,6}[.)](?= ))*+")
 _ENDS_LINE = pattern(r"[ \t.;*`\"')\]}]*+(?:\r?\n|</|\Z|//|#)")
 _BEGINS_LINE = pattern(r"(?:\A|\n|```\w*|>)[ \t*`\ufeff]*\Z")
-_NOTATION = pattern(r"\??: ?(?:string|str|int|integer|number|float|bool|boolean)\b")
+_ITEM_LINE = pattern(r"(?m)^ *(?:(?:[-*•]|\d+[.)]) |(\w+):)")
+_SOURCES = pattern(r"\b(?:sources?|references?|citations?|footnotes?)\W*\Z")
+_NOTATION = pattern(r": ?(?:<\w[\w ]*>|(?:string|str|int|integer|number|float|bool|boolean)\b)")
+_UNBRACKET = str.maketrans("{}", "()")
 _CONFLICT = f"The reply holds more than one answer. {ONLY_THE_ANSWER}"
 
 
@@ -57,11 +61,22 @@ class Chooser:
                 raise failure(_CONFLICT)
         answer = chosen.answer
         if chosen.before or after:
-            if error := doubt(chosen.before, after, answer.data, self.assessor.outline.names):
+            if error := doubt(chosen.before, after, answer.data, self.assessor.outline):
                 raise error
-            if "single_item" in answer.fixes and cues.ADDITION.search(_plain(after)):
+            if _closes_by_accident(self.text, chosen.found, after):
+                raise failure("The JSON goes on after its closing bracket; check its quotes.")
+            is_loose = "single_item" in answer.fixes or "json_lines" in chosen.found.fixes
+            if is_loose and self._may_hold_items(chosen.before, after):
                 raise failure("Write all the items as one JSON array.")
         return chosen
+
+    def _may_hold_items(self, before: str, after: str) -> bool:
+        """With no brackets around the items, others may stand beside them in another form."""
+        if cues.ADDITION.search(_plain(after)) or "§" in after:
+            return True
+        names = self.assessor.outline.names
+        lines = _ITEM_LINE.finditer(f"{before.rpartition(chr(10))[0]}\n{after}")
+        return any(line[1] is None or spelling(line[1]) in names for line in lines)
 
     def _entries(self, found: list[Found], tail: str) -> tuple[list[Entry], str]:
         entries: list[Entry] = []
@@ -69,15 +84,17 @@ class Chooser:
         for index, value in enumerate(found):
             prose.append(value.before)
             after = found[index + 1].before if index + 1 < len(found) else tail
-            if (value.before or after or len(found) > 1) and is_aside(
-                value.data, value.before, after, first=index == 0, answered=bool(entries)
-            ):
-                prose.append(self.text[value.start : value.end].replace("{}", "()"))
+            if is_aside(value, after, first=index == 0, answered=bool(entries)):
+                prose.append(self.text[value.start : value.end].translate(_UNBRACKET))
                 continue
             answer = self.assessor.assess(value.data, "unquoted_values" in value.fixes)
             if value.broken:
-                is_notation = _NOTATION.search(self.text, value.start, value.end + 20)
-                answer.role = "schema" if is_notation else self._role_of_broken(value, answer)
+                is_notation = (
+                    _NOTATION.search(self.text, value.start, value.end + 20) and not entries
+                )
+                answer.role = (
+                    "schema" if is_notation else self._role_of_broken(value, answer, after)
+                )
             if answer.role == "answer" and (
                 value.broken
                 or not is_fragment(value.before, value.data, self.assessor.outline.names)
@@ -92,11 +109,12 @@ class Chooser:
             entries = [e for e in entries if not is_schema(e.found.data)] or entries
         return entries, "".join(prose)
 
-    def _role_of_broken(self, value: Found, answer: Answer) -> Any:
+    def _role_of_broken(self, value: Found, answer: Answer, after: str) -> Role:
         """A broken value may be the answer's outer part, whatever its first keys are."""
         source = self.text[value.start : value.end]
         is_interval = isinstance(value.data, list) and not set(source[1:]) & set("\"'“[{")
-        return answer.role if is_interval else "answer"
+        is_code = value.fenced and "```" in after
+        return answer.role if is_interval or is_code else "answer"
 
     def _settle(self, entries: list[Entry]) -> Entry:
         """Examples give way to the answer, and an answer to its explicit correction."""
@@ -110,6 +128,7 @@ class Chooser:
                     standing = entry if not cues.RETRACTION.search(prose) else _refuse(entry, prose)
             elif standing and _corrects(prose, standing, entry):
                 standing = entry
+                entry.answer.fixes += ("self_correction",)
             elif _is_illustration(
                 lead, entry, entries[index + 1 : index + 2], standing is not None
             ):
@@ -168,25 +187,38 @@ def wanted(shape: Shape) -> str:
     }.get(shape.kind, "one JSON value")
 
 
-def is_aside(data: Any, before: str, after: str, *, first: bool, answered: bool) -> bool:
+def is_aside(value: Found, after: str, *, first: bool, answered: bool) -> bool:
     """Whether brackets belong to the prose: a citation, a checkbox, a mention of {} or []."""
-    if data and (isinstance(data, dict) or len(data) > 12):
+    data, before = value.data, value.before[-80:]
+    if value.broken and not data:
+        return False
+    if data and (isinstance(data, dict) or len(data) > CITED_AT_MOST):
         return False
     numbers = all(type(item) is int and 0 <= item < 10_000 for item in data)
     if not numbers and not all(type(item) is Bare for item in data):
         return False
-    before = before[-80:]
     begins = bool(_BEGINS_LINE.search(before)) and (first or "\n" in before or "```" in before)
     ends = bool(_ENDS_LINE.match(after))
+    lead = cues.fold(before)
+    if len(data) == 1 and (not numbers or _SOURCES.search(lead)):  # [REDACTED], or a footnote
+        return True
     if begins and ends:
         return False
-    lead = cues.fold(before)
     if cues.CITATION.search(lead):
         return True
     if cues.INTRODUCTION.search(lead) and not begins:
-        return len(data) < 2 and not ends
+        return len(data) < 3 and not ends and not answered
     # After an answer, a list in a sentence may be a second answer. Before one, it is a citation.
     return not (answered and len(data) > 1)
+
+
+def _closes_by_accident(text: str, found: Found, after: str) -> bool:
+    """As in `{"tip": "close it with "} and`, or lines of a list whose start is missing."""
+    if "json_lines" in found.fixes:
+        return after.lstrip().startswith("]")
+    ending = text[max(found.start, found.end - 8) : found.end].rstrip("]}")
+    in_a_quote = len(ending) > 1 and ending[-1] in "\"'" and ending[-2] in " ([{="
+    return (in_a_quote or "inner_quotes" in found.fixes) and not _ENDS_LINE.match(after)
 
 
 def _plain(prose: str) -> str:
@@ -206,7 +238,7 @@ def _usable(*entries: Entry) -> bool:
 def _is_illustration(lead: str, entry: Entry, following: list[Entry], answered: bool) -> bool:
     if cues.CONDITION.search(lead):  # "if she meant X" offers a second answer
         return answered and bool(cues.COURTESY.search(lead))
-    if answered and cues.CORRECTION.search(cues.fold(entry.before)):
+    if answered and cues.RETRACTION.search(cues.COURTESY.sub("", cues.fold(entry.before))):
         return False
     if is_example(lead):
         return True

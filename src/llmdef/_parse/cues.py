@@ -37,15 +37,42 @@ REFUSAL = _any(
     r"|tut mir leid|não posso|non posso|mi dispiace|ik kan (?:\w+ ){0,4}niet|не могу",
     "无法|無法|抱歉|对不起|できません|申し訳|죄송|수 없",
 )
+UNFINISHED = pattern(
+    r"(?:[,:(]|\b(?:and|but|or|the|an|to|of|with|because|would|which|is|was|i)|(?<=\w\w )a) *\Z"
+)
+"""Ends text that stops in the middle of a sentence."""
+REASON = _any(
+    r"because|since|as|from|based|born|given|per|so i|i \w+ed|\w+ed (?:to|from|by|as|on|in)|total"
+    r"|page|p|line|row|section|paragraph|found|all|iso|rfc|utf|utc|scale|out of|confidence|adds?"
+)
+"""Accounts for a number that is not in the answer."""
 INABILITY = _any(
     rf"{_CANNOT}(?! (?:find|see any|spot|locate|detect))|sorry|apolog\w+|unable to(?! find)"
     r"|(?:please|could you|can you) (?:provide|share|send|paste|clarify|specify|upload|tell)"
+    r"|inappropriate|rather not|(?:attachment|file|text|input|document) (?:\w+ ){1,3}missing"
     r"|not enough|insufficient|unreadable|illegible|failed|error|timed out|unavailable"
     r"|(?:not|n't|no \w+) (?:been |was |were )?(?:attached|load|loaded)"
     r"|(?:didn't|haven't|did not|have not) (?:provide|attach|include|share|give)\w*"
 )
 """Too mild to outweigh a real answer, but enough to explain an empty one."""
 
+CANNOT = _any(_CANNOT)
+NO_INPUT = _any(
+    r"(?:please|could you|can you|once you|when you|after you) (?:provide|share|send|paste|upload"
+    r"|give|attach)|(?:no|n't|not) (?:\w+ ){0,2}(?:text|input|document|file|content|image|attachment)"
+    r" (?:was |has been |is )?(?:provided|given|attached|included|supplied)"
+    r"|(?:didn't|haven't|did not|have not|forgot to) (?:provide|attach|include|share|give)\w*"
+    r"|need (?:more|the|additional|some) (?:information|context|details|text|input|file|document)"
+    r"|i(?: will|'ll| would|'d) (?:then )?(?:reply|respond|return|answer)"
+)
+"""Before a value, shows that the model has not yet done the work."""
+ABSENCE = _any(
+    r"null|none|omit\w*|empty|blank|left (?:\w+ ){0,2}out|defaults?|optional|missing|absent"
+    r"|(?:not|n't|never|no \w+(?: \w+){0,2}) (?:\w+ ){0,2}(?:given|provided|mention\w*|stated?|specif\w+"
+    r"|includ\w+|listed|appears?|available|present|found)|find|contain|mention|specify"
+)
+"""Explains a field that has no value, which is the usual reason for a negation near an answer."""
+CONTRAST = pattern(r"\W*(?:but|however|though|although|yet|except|and|plus|only)\b|.*, though\W*\Z")
 APOLOGY = _any(rf"{_CANNOT}(?! find)|sorry|apolog\w+")
 
 CORRECTION = _any(
@@ -54,10 +81,11 @@ CORRECTION = _any(
     r"|scratch that|(?:start|starting) (?:over|again)|i meant|sorry|apolog\w+|actually|fixed"
     r"|revised|second thoughts?|let me (?:fix|redo|correct|retry|try again|revise|restart)"
     r"|(?:that|this|it|above)(?:'s| is| was) (?:wrong|incorrect|invalid|not right)|final answer"
-    r"|disregard|ignore (?:that|the above|the previous)"
+    r"|disregard|ignore (?:that|the above|the previous)|hold on|edit(?=:)|updated|mixed (?:\w+ )?up"
+    r"|(?:had|got) (?:\w+ ){1,3}wrong|right (?:one|answer|version)|on (?:re-?reading|reflection)"
 )
 NO_CORRECTION = _any(
-    r"or|alternative\w*|option|if|unless|either|might|maybe|perhaps|possibly|could|also possible"
+    r"or|alternative\w*|option|if|unless|either|might|maybe|perhaps|possibly|could(?! not|n't)|also possible"
     r"|not sure|unsure|depend\w*|(?:no|not an?|without|common|typical) (?:correction|mistake|error)s?"
     r"|(?:first|original|previous|earlier|above) (?:\w+ )?(?:is|was) (?:right|correct|fine)"
     r"|never ?mind|stands|another|second (?:person|one|record|item|entry)|as well|too",
@@ -70,7 +98,7 @@ RETRACTION = _any(
     r"wait|oops|whoops|hmm+|hold on|correction|corrected|mistakes?|mistaken|my bad|typo|wrong"
     r"|incorrect|invalid|inaccurate|outdated|mis(?:read|counted|took|typed|spoke|calculated)|erratum"
     r"|scratch that|strike that|(?:start|starting) (?:over|again)|i meant|sorry|apolog\w+|actually"
-    r"|in fact|really|on (?:reflection|closer \w+|review)|second (?:thoughts?|look)|never ?mind"
+    r"|in fact|(?:it|that|s?he|they)(?:'s|'re| is| are) really|on (?:reflection|closer \w+|review)|second (?:thoughts?|look)|never ?mind"
     r"|disregard|ignore (?:that|this|it|the above)|re-?(?:check|read|count|consider)\w*"
     r"|let me(?! know)|looking again|make (?:that|it)|(?:change|replace|swap|remove|drop) \S+"
     r"|should(?: not|n't)|should (?:be|have|read|say)(?! valid| enough| all| what| ready| fine| able)"
@@ -80,20 +108,26 @@ RETRACTION = _any(
     r"|(?:just|only|merely|is|was) an? (?:\w+ )?(?:example|sample|template|draft)|just kidding"
     r"|(?:example|sample) (?:values|data|only)|or (?:maybe|perhaps|possibly)|alternatively"
     r"|(?:could|might|may) (?:also|instead|equally)|an error"
+    r"|instead(?! of)|more (?:accurate\w*|like|appropriate|fitting)|come to think|thinking about"
+    r"|(?:just|now) (?:noticed?|see|saw)|reali[sz]ed?|oh|swapped|mixed (?:\w+ )?up|confus\w+"
+    r"|overlooked|off by|withdraw|retract|take (?:that|it) back|was the (?:input|old|original)"
+    r"|(?:i'm|i am) (?:not sure|unsure)|(?:do not|don't) (?:know|trust|rely)|nicht|forget (?:that|it)"
+    r"|use (?:that|\d\S*)|(?:skip|flip|scratch) (?:it|that|the)|take this back|alternative|option"
+    r"|other hand|would be the|looks like|send me|joking|spelled (?!as|the|out|exactly)\w+|fel|feil"
     r"|moment|halt|warte|falsch|fehler|korrektur|eigentlich|entschuldig\w+|nein|sondern|beispiel"
     r"|attend(?:s|ez)|pardon|erreur|faux|en fait|plutôt|trompée?|exemple|espera|perd[oó]n\w*"
     r"|corrección|incorrect[oa]|equivoqué|realidad|ejemplo|desculp\w+|correção|errad[oa]|verdade"
     r"|aspetta|scusa\w*|sbagliato|correzione|anzi|wacht|fout|eigenlijk|ошиб\w+|неверно|извин\w+"
     r"|исправ\w+|подожди\w*",
     r"(?m:^\W*(?:edit|update|no|nope|or)\b[:,.! ](?<!no ))|, not \W?(?:\d|[\"'])"
-    r"|等等|不对|错|錯|更正|应该|其实|示例|訂正|間違|正しくは",
+    r"|等等|不对|错|錯|更正|应该|其实|示例|訂正|間違|正しくは|잠깐|틀|정정|수정|아니|실수",
 )
 INCOMPLETE = _any(
     r"etc|and so (?:on|forth)|and (?:\w+ ){0,2}(?:more|others)|\d+ (?:more|others)|truncated"
     r"|(?:first|last|top) (?:\d+|few|two|three|five|ten)(?: \w+)? (?:of|only|out)"
     r"|(?:only|just|are) the first (?:\d+|few|two|three|five|ten)|for brevity|partial|incomplete"
     r"|(?:remaining|rest|others)(?: \w+){0,4} (?:follow|omitted|are similar|later|next)"
-    r"|to be continued|continue[sd]?|so far|(?:not|n't) (?:the )?(?:complete|exhaustive|full)"
+    r"|(?:page|part|batch) \d+ of|some of|belongs|(?:too|as well)(?=\W*\Z)|to be continued|continue[sd]?|so far|(?:not|n't) (?:the )?(?:complete|exhaustive|full)"
     r"|i (?:missed|forgot)|(?:also|plus) (?:add|include)|there are more",
     r"(?m:^\W*?(?:\.\.\.|…)\W*$)",
 )
@@ -108,13 +142,17 @@ EXAMPLE = _any(
     r"for (?:example|instance)|examples?|samples?|templates?|such as|look(?:s|ed)? (?:\w+ )?like"
     r"|something like|hypothetical\w*|suppose|imagine|pretend|placeholders?|dummy|fictional|mock"
     r"|made.up|illustrat\w+|typical|generic|(?:wrong|incorrect|invalid|bad) \w+|draft|first (?:try|guess)"
-    r"|you (?:gave|sent|provided|showed|wrote)|input|original|previous(?:ly)?|initially|at first"
+    r"|you (?:gave|sent|provided|showed|wrote)|previously|initially|at first"
+    r"|(?:input|original|previous)(?= ?(?:answer|json|data|version|record|was|is)?(?: was| is)?\W*\Z)"
+    r"|(?:valid|correct|proper) \w+ (?:has|is|looks)|(?:must|should) (?:follow|match|have|look)"
+    r"|an? \w+ would be|stand-in|first attempt|old \w+ was|allowed|permitted|choose from|options"
+    r"|before(?=:)|esimerkiksi|örneğin|przykład|exempel|eksempel|contoh|ví dụ|مثال|उदाहरण"
     r"|beispiel\w*|exemple|ejemplo|exemplo|esempio|bijvoorbeeld|например|пример",
-    r"\be\.g\.|\bz\. ?b\.|例如|示例|比如|例えば|예를",
+    r"\A\W*(?:the )?(?:\w+ )?format(?: is| \w+ be)?\W*\Z|\be\.g\.|\bz\. ?b\.|例如|示例|比如|例えば|예를",
 )
 SOURCE = pattern(
-    r"\b(?:from|on|in|for|following|using|per|given|to|of) (?:the|your|this) (?:\w+ )?"
-    r"(?:input|original|template|example(?= format| above|,)|you \w+)(?: \w+ you \w+| you \w+)?"
+    r"\b(?:from|on|in|at|for|following|using|per|given|to|of) (?:the|your|this) (?:\w+ )?"
+    r"(?:input|original|template|sample(?= you| text|,)|example(?= format| above|,)|you \w+)(?: \w+ you \w+| you \w+)?"
     r"|\b(?:text|schema|format|document|data) (?:that )?you (?:gave|sent|provided)"
 )
 """Names where the answer came from, in words that would otherwise bring in an example."""
@@ -126,24 +164,24 @@ FORMAT = _any(r"format|schema|structure|shape|form|type|pattern")
 ANSWER = _any(
     r"(?:my|final|actual|real|the) (?:\w+ )?(?:answer|result|response|output)(?! (?:would|should|might|must|format|look))"
     r"|here(?:'s| is| are) (?:the|my|your)(?! (?:\w+ )?(?:example|sample|template|format|schema))"
-    r"|extracted|filled.in|matching|(?:for|from|in) (?:this|your) (?:text|case|input|review|document)"
+    r"|here it is|i get|extracted|filled.in|matching|(?:for|from|in) (?:this|your) (?:text|case|input|review|document)"
     r"|(?<!example )(?<!sample )(?<!expected )(?:answer|result|response|output)(?=:)"
 )
 CONDITION = _any(
-    r"if|unless|had (?:it|the|he|she|they|there)|otherwise|in case|assuming|were (?:it|the)"
+    r"if|unless|^had|should i|option|otherwise|in case|assuming|were (?:it|the)"
     r"|might|maybe|perhaps|possibly|could be|either|or(?=\W*\Z)|alternative\w*|guess\w*"
     r"|(?:i'd|i would|i'll|i will|i need to|let me) (?:\w+ ){0,3}(?:call|query|search|look up|run)"
     r"|wenn|falls|wäre|si|sería|serait|если",
     "如果|假如|もし",
 )
 DENIAL = pattern(
-    r"(?:\bnot|n't|\bnever|\binstead of|\brather than|\bavoid|\bexcept|\bexcluding|\bnicht|\bpas"
+    r"(?:\bnot(?: to \w+)?|n't|\berror for|\bexcluded?|\bremoved|\brejected|\bskipped|\bnever|\binstead of|\brather than|\bavoid|\bexcept|\bexcluding|\bnicht|\bpas"
     r"|\bno es|不是)(?: (?:be|return|use|say|output|give|include|answer|this|these|the))*[\s:`]*\Z"
 )
 """Ends the words just before something that is not the answer."""
 ASIDE = _any(
-    r"reasons?|reasoning|why|because|questions?|options|ways|try|suggest\w*|consider\w*|need|know"
-    r"|plan|approach|notes?|criteria|candidates|possib\w+|checked|looked|searched|skipped|ignored"
+    r"reasons?|reasoning|why|because|questions?|options|ways|try|suggest\w*|consider\w*|i need|know"
+    r"|steps i|plan|approach|notes?|criteria|candidates|possib\w+|checked|looked|searched|skipped|ignored"
     r"|removed|omitted|following (?:fields|keys)|fields|format|schema|can"
 )
 """Brings in lines that are about the answer, and are not it."""
@@ -159,29 +197,39 @@ NEGATION = _any(
     r"|wrong\w*|incorrect\w*|false\w*|untrue|mistak\w+|rul\w+ out|exclud\w+|unlikely|impossible",
     "n't",
 )
+_QUALIFIES = (
+    r"or|either|maybe|perhaps|possibly|probably|likely|might|if|unless|whether|depend\w*|mixed|both"
+    r"|part(?:ly|ially)|in part|somewhat|unclear|unsure|uncertain|unknown|ambiguous|doubt\w*|guess\w*"
+    r"|assum\w+|but|however|although|though|yet|sometimes|usually|hard to|difficult to|only|except"
+    r"|provided|as long as|no way|to tell|determined?|(?:not|n't) (?:know|say|clear|sure|enough)"
+    r"|(?:may|could) (?:also )?be|technically|question|thank\w*"
+)
+QUALIFIER = _any(_QUALIFIES, r"\?|\.\.\.|…")
+"""Weakens a verdict that came before it."""
 HEDGE = _any(
-    r"or|either|maybe|perhaps|possibly|probably|likely|might|may|could|would(?! (?:say|classify"
-    r"|rate|label|call))|should|if|unless|whether|depend\w*|part(?:ly|ially)|somewhat|mixed|both"
-    r"|unclear|unsure|uncertain|unknown|ambiguous|doubt\w*|guess\w*|assum\w+|suppos\w+|but|however"
-    r"|although|though|yet|sometimes|usually|normally|typically|expect\w*|hop\w+|wish\w*|claim\w*"
-    r"|alleged\w*|thought|initially|originally|previously|formerly|used to|at first|example"
-    r"|instance|hard to|difficult to|only if|except|sarcas\w+|ironic\w*|tempt\w+|some|others",
+    rf"{_QUALIFIES}|may|could|would(?! (?:say|classify|rate|label|call))|should|suppos\w+|normally"
+    r"|typically|expect\w*|hop\w+|wish\w*|claim\w*|alleged\w*|thought|initially|originally"
+    r"|previously|formerly|used to|example|instance|sarcas\w+|ironic\w*|tempt\w+|some|others"
+    r"|opening|beginning|first|half|part|still|i need|wanted|pretend\w*|says?(?<!d say)|said|were it",
     r"\?|\.\.\.|…",
 )
+"""Weakens a statement anywhere in it."""
 INEXACT = _any(
-    r"about|around|roughly|approx\w*|circa|nearly|almost|over|under|above|below|between|least|most"
-    r"|more|less|fewer|than|up to|max\w*|min\w*|before|after|until|since|within|plus|minus|negative"
-    r"|times|twice|double|half|halves|thirds?|quarters?|dozens?|hundreds?|thousands?|millions?"
-    r"|billions?|trillions?|lakhs?|crores?|percent|per|each|every|squared|cubed|root|factorial|pairs?"
+    r"roughly|approx\w*|circa|nearly|almost|between|at least|at most|more|less|fewer|than|up to"
+    r"|until|plus|minus|negative|twice|double|halves|thirds?|quarters?|dozens?|hundreds?|thousands?"
+    r"|millions?|billions?|trillions?|lakhs?|crores?|percent|squared|cubed|root|factorial|pairs?"
     r"|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty"
     r"|forty|fifty|sixty|seventy|eighty|ninety|several|few|another|other|so far|estimat\w+|ish"
-    r"|error|code|status|page|step|chapter|version|line|k|m|bn|mn|bc|bce|next|last|limit",
-    r"[<>≤≥~≈±%+×^½¼¾²³]",
+    r"|error|code|status|k|m|bn|mn|bc|bce|limit|max|maximum|min|minimum",
+    r"[<>≤≥~≈±%+×^½¼¾²³]|\b(?:about|around|over|under|above|below|before|after|since|within)\W*§"
+    r"|§[^.\n]*\b(?:each|per|every|apiece|(?:times|over|above|below|before|after) \w)"
+    r"|\b(?:each|every|page|step|chapter|version|line)\b[^.,\n]{0,30}§",
 )
+"""Shows that the number, for which § stands, is not simply the answer."""
 
 ENGLISH = _any(
     r"the|is|are|was|were|of|and|to|it|this|that|there|with|for|has|have|not|you|i|they|he|she"
-    r"|because|from|as|on|at|by|be|its|their|all|no|but|if|when|my|we|your|in|a|an"
+    r"|because|from|as|on|at|by|be|its|their|all|but|if|when|my|we|your|in|does|will|so|hope|here|note"
 )
 FOREIGN = _any(
     r"der|das|ist|nicht|kein\w*|und|ein|eine|ich|sie|est|le|les|une|ne|pas|je|vous|el|los|las|es"
@@ -190,7 +238,7 @@ FOREIGN = _any(
 )
 FAMILIAR = _any(
     r"der|die|das|ist|ich|und|sie|est|le|les|je|vous|el|los|es|que|de|la|il|che|het|een|это|если|я",
-    "[的了是请希はをがす]",
+    "[的了是请希はをがす다요]",
 )
 """Shows that prose is in one of the languages whose retractions RETRACTION lists."""
 _WORD = pattern(r"[^\W\d_]{2,}")
@@ -212,7 +260,12 @@ def is_understood(prose: str) -> bool:
         return True
     if FAMILIAR.search(prose):
         return not any(map(str.isdigit, prose))
-    return prose.isascii() and len(_WORD.findall(prose)) < 4 and not FOREIGN.search(prose)
+    words = _WORD.findall(prose)
+    return len(words) < 4 and all(map(str.isascii, words)) and not FOREIGN.search(prose)
+
+
+def sentences(prose: str) -> list[str]:
+    return _SENTENCE_END.split(prose)
 
 
 def last_sentence(prose: str) -> str:

@@ -11,14 +11,12 @@ from .._schema.shape import Shape, spelling
 from .data import Bare
 from .lazy import pattern
 
-SUSPECT = r'"(?:[<\[{…]|\.\.|\(\.\.|str(?:ing)?"|etc\.?"|and so on|and [0-9]+ )'
+SUSPECT = r'"(?:[<\[{…]|\.\.|\(|YOUR_|INSERT_|str(?:ing)?"|etc\.?"|and so on|and [0-9]+ )'
 """Occurs in the JSON text of all data in which `placeholder_in` can find something."""
 
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _KEYWORDS = frozenset(
-    """type title description properties required items prefixItems additionalProperties enum const
-    format default anyOf oneOf allOf $ref $defs definitions $schema minimum maximum minItems maxItems
-    minLength maxLength pattern discriminator uniqueItems exclusiveMinimum exclusiveMaximum""".split()
+    ["type", "title", "description", "properties", "required", "items", "prefixItems", "additionalProperties", "enum", "const", "format", "default", "anyOf", "oneOf", "allOf", "$ref", "$defs", "definitions", "$schema", "minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength", "pattern", "discriminator", "uniqueItems", "exclusiveMinimum", "exclusiveMaximum"]
 )
 _SLOT = pattern(r"<([\w ',./|-]{1,60})>|\[([\w ',./|-]{1,60})\]|\{\{?([\w ]{1,60})\}\}?")
 _ASKS_TO_FILL = pattern(r"^(?:your|insert|enter|fill in)[ _]|[ _]here$|^placeholder$", re.I)
@@ -29,7 +27,9 @@ _STAND_IN = pattern(r"(?:value|text|item|answer|string|str)[ _]?\d?|\w+ \w[\w ]*
 _ELLIPSIS = pattern(
     r"\(?(?:\.\.\.+|…)\)?|(?:\.\.\.|…) ?\(?(?:and )?(?:\d+ )?(?:more|other|etc|so on|rest|remaining).*"
     r"|etc\.?|and so on\.*|and \d+ (?:more|others?)\b.*"
+    r"|[\[(<](?:\w+ ){0,3}(?:more|omitted|truncated|remaining)(?: \w+){0,3}[\])>]"
 )
+_ELIDED = "An ellipsis stands for items; write every item"
 
 
 def is_schema(data: Any) -> bool:
@@ -60,10 +60,12 @@ def may_be_a_schema(data: dict[str, Any], shape: Shape) -> bool:
 
 
 def elision_in(data: Any) -> Problem | None:
+    """An item that is an ellipsis, or a last item whose only strings are."""
     for path, text in _strings(data, ()):
         if path and isinstance(path[-1], int) and _ELLIPSIS.fullmatch(text):
-            return Problem(path[:-1], "An ellipsis stands for items; write every item")
-    return None
+            return Problem(path[:-1], _ELIDED)
+    last = [text for _, text in _strings(data[-1:], ())] if isinstance(data, list) else []
+    return Problem((), _ELIDED) if last and set(last) <= {"...", "…"} else None
 
 
 def placeholder_in(data: Any, shape: Shape) -> Problem | None:
@@ -72,6 +74,8 @@ def placeholder_in(data: Any, shape: Shape) -> Problem | None:
     for path, text in _strings(data, ()):
         slot = _SLOT.fullmatch(text)
         inner = slot[slot.lastindex or 0] if slot else ""
+        if text.startswith(("YOUR_", "INSERT_")) and text.endswith("_HERE"):
+            inner = text
         problem = Problem(path, f"{text[:80]!r} is a placeholder; give the real value")
         if _ASKS_TO_FILL.search(inner) or (type(text) is Bare and _TYPE_NAME.fullmatch(text)):
             return problem
@@ -80,7 +84,12 @@ def placeholder_in(data: Any, shape: Shape) -> Problem | None:
         key = next((step for step in reversed(path) if isinstance(step, str)), "")
         named = bool(key and inner) and spelling(key).rstrip("s") in spelling(inner)
         described = text[:1] == "<" and _STAND_IN.fullmatch(inner)
-        if named or described or text in ("...", "…") or (text == "string" and key != "type"):
+        if (
+            named
+            or described
+            or text in ("...", "…")
+            or (bool(key) and _TYPE_NAME.fullmatch(text) and "type" not in key.lower())
+        ):
             first = first or problem
         elif _shape_at(shape, path).core.kind != "label":
             all_stand_in = False

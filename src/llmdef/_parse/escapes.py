@@ -27,7 +27,11 @@ _MISREAD = pattern(
     r"""|(?<=[\s"'(][C-H]:\\)(?:[tbfr][a-z]{2}|n[a-z][\w.-]{1,40}\\[tbfr][a-z])"""
     r"""|(?<=["'][C-H]:\\)n[a-z][\w-]{1,40}(?:\.\w{2,4}["']|\\n[a-z]))"""
 )
-_PATH_STEP = pattern(r"(?:(?<!\w)[A-Za-z]:|(?<![\w.])\.\.?|%\w+%)(?:\\[^\\\n\"]{0,80})+")
+_SHARE = pattern(r"(?<!\S)\\\\[\w.$-]++\\\w")
+_PATH_STEP = pattern(
+    r"(?:(?<!\w)[A-Za-z]:|(?<![\w.])\.\.?|%\w+%|(?<!\S)\\(?=\\))(?:\\[^\\\n\"]{0,80})+"
+    r"|(?<![\w\\.-])[\w-]++(?:\\[\w-]++){2,}+\.\w{1,4}\b"
+)
 _STARTS_LINE = pattern(r"[A-Z0-9 *#-]|\\[nt]")
 _SURROGATE = pattern("[\ud800-\udfff]")
 
@@ -78,6 +82,7 @@ def _keep_backslashes(raw: str, foreign: set[str]) -> str:
         if raw[at] == "\\" and raw[at - 1] not in ",;!?" and not _ends_sentence(raw, at)
     }
     markdown = bool(foreign) and foreign <= set("$*#&!_~<>-")
+    is_one_share = raw.count("\\\\") == 1
     line_end = -1
 
     def read(match: re.Match[str]) -> str:
@@ -85,6 +90,8 @@ def _keep_backslashes(raw: str, foreign: set[str]) -> str:
         kind, start, end = match[1], match.start(), match.end()
         if kind in ('"', "'") or (kind[0] == "u" and kind[1:]):
             return _decode(match)
+        if kind == "\\" and is_one_share and _SHARE.match(raw, start):
+            return match[0]
         if kind in "ntr":
             if _LATEX.match(raw, start + 1):
                 return match[0]

@@ -8,79 +8,17 @@ from .._errors import OutputError, TruncatedError
 from . import cues
 from .answer import Answer, Assessor, failure
 from .choose import Chooser, Entry, wanted
-from .escapes import Unclear, may_be_misread
-from .lazy import pattern
+from .escapes import Unclear
 from .lines import lines_in
 from .rescue import repaired, unescaped
 from .scalars import MISFIT
 from .scanner import Scanner
 from .sentence import alone, scalar_in
-from .vet import doubt, is_fragment, refusal_in
+from .vet import doubt, refusal_in
 
 _INVISIBLE = " \t\r\n\ufeff\u200b\u200c\u200d\u2060\xa0"
-_FENCE_ONLY = pattern(r"\s*+```(?:json)?\s*+")
-_FIRST_VALUE = pattern(r"(?:[^\[{<◁｛［]++|\[\d{1,3}\])*+(?=[\[{]\s*+[^\s\]}])")
-_PLAIN_PROSE = pattern(r"[^\[\]{}<◁｛［\d]*+")
-_NUMBER_LIST = pattern(r"\[[\d\s.,-]++\]")
-_THOUSANDS = pattern(r"\d,\d{3}\b")
-_SPACED = pattern(r",\s")
-_LONG = 1000
 CUT_OFF = "The reply ends before the answer does; write the whole answer, and keep it short."
 NO_ANSWER = "The reply ends in its reasoning, with no answer; think less, then answer."
-
-
-def flawless_in(text: str, assessor: Assessor, allowed: frozenset[str]) -> tuple[str, str] | None:
-    """The JSON and the strategy, where `find` would only confirm them at a greater cost.
-
-    The JSON may yet have a misplaced comma, which the validator finds before it runs.
-    """
-    if "direct" in allowed and (json := _flawless(text, assessor)):
-        return json, "direct"
-    if len(text) < _LONG and "```" not in text:
-        return None
-    first = _FIRST_VALUE.match(text)
-    if first is None or not first.end():
-        return None
-    start = first.end()
-    end = text.rfind("]" if text[start] == "[" else "}") + 1
-    before, after = text[:start], text[end:]
-    strategy = "code_block" if before.count("```") % 2 else "embedded"
-    if strategy not in allowed or not (json := _flawless(text[start:end], assessor)):
-        return None
-    if _FENCE_ONLY.fullmatch(before) and after.strip() == "```":
-        return json, strategy
-    outline = assessor.outline
-    cited = "[" in before and text[start] == "[" and outline.has_number_lists
-    if end - start < _LONG or cited or "~~~" in before or not _PLAIN_PROSE.fullmatch(after):
-        return None
-    # An empty list stands in for the data, since it draws the most doubt.
-    if is_fragment(before, [], outline.names) or doubt(before, after, [], outline.names):
-        return None
-    return json, strategy
-
-
-def _flawless(text: str, assessor: Assessor) -> str | None:
-    if assessor.envelope and (head := text.find(":", 0, 80)) > 0:
-        opening, rest = "".join(text[:head].split()), text[head + 1 :].rstrip()
-        if opening == f'{{"{assessor.envelope}"' and rest.endswith("}"):
-            text = rest[:-1]
-    json = assessor.outline.flawless(text)
-    if json is None or may_be_misread(text) or _has_unclear_commas(text, assessor):
-        return None
-    return json.strip()
-
-
-def _has_unclear_commas(text: str, assessor: Assessor) -> bool:
-    """[1,250, 3,400] is four numbers to a machine and two to a reader."""
-    if not assessor.outline.has_number_lists or not _THOUSANDS.search(text):
-        return False
-    lists = _NUMBER_LIST.findall(text)
-    return any(
-        _SPACED.search(numbers)
-        and _THOUSANDS.search(numbers)
-        and not _THOUSANDS.sub("", numbers).count("\n") > 1
-        for numbers in lists
-    )
 
 
 def find(text: str, assessor: Assessor, allowed: frozenset[str], rescued: str = "") -> Answer:
@@ -99,7 +37,7 @@ def find(text: str, assessor: Assessor, allowed: frozenset[str], rescued: str = 
     try:
         if entry := chooser.choose(scanner.found, tail):
             fixes += _strategies_for(entry, scanner, tail, rescued)
-            if _has_unclear_commas(text[entry.found.start : entry.found.end], assessor):
+            if assessor.outline.has_unclear_commas(text[entry.found.start : entry.found.end]):
                 raise failure("Write numbers without thousands separators.")
             return _allowed(entry.answer, fixes, allowed | {"direct"} if rescued else allowed)
         return _without_brackets(text, scanner, chooser, allowed, fixes)
@@ -184,7 +122,7 @@ def _without_brackets(
         block = None
         error = error or failure(f"{reason}. Reply with {wanted(assessor.shape)}.")
     if block:
-        if problem := doubt(block.before, block.after, block.data, assessor.outline.names):
+        if problem := doubt(block.before, block.after, block.data, assessor.outline):
             raise problem
         if "```" in prose:
             fixes += ("code_block",)

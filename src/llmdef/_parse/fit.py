@@ -17,7 +17,9 @@ from .values import TooDeep
 from .wrappers import COMMENTARY, is_call, wrapping_key
 
 _EXACT: dict[str, Any] = {"str": str, "int": int, "bool": bool}
-_SEVERAL = pattern(r"[,;|/&\n，、\[{]|\b(?:and|or)\b|^\s*[-*•]")
+_SEVERAL = pattern(
+    r"[,;|/&\n，、\[{]|\b(?:and|or|no|not|cannot|[Ss]orry|No|I|[Uu]nable|any|all)\b|n't|^\s*[-*•]"
+)
 _NOT_A_VALUE = pattern(r"[-+]?(?:nan|inf|infinity|undefined|[\d.].*)", 2)
 _IGNORED_DATA = "extra_keys"
 
@@ -274,6 +276,7 @@ class Fitter:
             self.fixes.append("encoded_json")
             return self.fit(decoded, shape, path)
         as_item = shape.kind == "list" and not shape.prefix and _may_be_one_item(data, path)
+        as_item = as_item and all(option.kind != "list" for option in (shape.item or ANY).options)
         if as_item:
             value, trial = self._trial(data, shape.item or ANY, (*path, 0), self.spare)
             if not trial.misfits and _is_evidently(value, shape.item or ANY):
@@ -316,6 +319,8 @@ def resembles(data: Any, shape: Shape) -> bool:
     if kind == "object":
         if not isinstance(data, dict):
             return False
+        if shape.lenient and shape.extra is None and any(f.required for f in shape.fields.values()):
+            return True  # the user's own code may make the fields out of other keys
         return not data or not shape.fields or any(shape.field_for(key) for key in data)
     if kind == "list":
         return isinstance(data, list) and (
@@ -328,12 +333,12 @@ def _is_evidently(data: Any, shape: Shape) -> bool:
     """Whether data is one item of this shape, and not some other thing that would pass for one."""
     if isinstance(data, dict):
         return any(key in option.accepted for option in shape.options for key in data)
-    return shape.core.kind != "list"
+    return True
 
 
 def _may_be_one_item(data: Any, path: Path) -> bool:
     if isinstance(data, str):
-        return bool(path) and not (_SEVERAL.search(data) or NO_VALUE.fullmatch(data))
+        return not (_SEVERAL.search(data) or NO_VALUE.fullmatch(data))
     # A lone number may be how many there are, and zero or false that there are none.
     return isinstance(data, dict) or (bool(path) and bool(data) and data is not True)
 

@@ -15,7 +15,7 @@ from .scanner import Scanner
 from .values import TooDeep
 
 _PAIR = pattern(
-    r"""(?:(?:[-*•+]|\d{1,3}[.)]) +)?[*_`"]{0,2}([^\W\d][\w -]{0,60}?)[*_`"]{0,2} ?[:：]"""
+    r"""(?:(?:[-*•+]|\d{1,3}[.)]) +)?[*_`"]{0,2}([^\W\d][\w -]{0,60}?)[*_`"]{0,2}(?: ?[:：]| =)"""
     r"(?:\*\*|__)?(?:[ \t]+|(?<=：)|\Z)(.*)"
 )
 _BULLET = pattern(r"(?:[-*•+]|(\d{1,6})[.)])(?: +(.*)|\Z)")
@@ -60,6 +60,8 @@ def _split(lines: list[str], first: int, last: int) -> tuple[str, list[str], str
     """The block is from `first` to `last`; prose after it must be set off by an empty line."""
     if last + 1 < len(lines) and lines[last + 1]:
         raise Unclear("It is unclear where the answer ends")
+    if last + 1 == len(lines) and cues.UNFINISHED.search(lines[last][-20:].replace(" I", " i")):
+        raise Unclear("The last line seems to be cut off")
     return "\n".join(lines[:first]), lines[first : last + 1], "\n".join(lines[last + 1 :])
 
 
@@ -113,7 +115,9 @@ def _pairs(lines: list[str], shape: Shape, names: frozenset[str]) -> Block | Non
         return None
     if cues.ASIDE.search(cues.last_sentence(cues.fold(before))):
         return None
-    if cues.COURTESY.sub("", cues.fold(after)).strip(" \n.!?-"):
+    remarks = cues.sentences(cues.COURTESY.sub("", cues.fold(after)))
+    is_open_ended = not pairs[last] or type(unquoted(block[-1].rpartition(" ")[2])) is Bare
+    if ":" in after or (is_open_ended and any(_is_more_text(remark) for remark in remarks)):
         raise Unclear("It is unclear where the last value ends")
     flat = [pair for pair, line in zip(pairs[first : last + 1], block, strict=True) if line]
     indents = {len(line) - len(line.lstrip()) for line in block if line}
@@ -123,6 +127,11 @@ def _pairs(lines: list[str], shape: Shape, names: frozenset[str]) -> Block | Non
     for pair in filter(None, flat):
         _put(data, pair[1], _value(pair[2]))
     return Block(before, data, after, "key_value_lines")
+
+
+def _is_more_text(sentence: str) -> bool:
+    """Whether a later paragraph could be the rest of the last value."""
+    return bool(sentence.strip(" .!?-")) and not cues.ABSENCE.search(sentence)
 
 
 def _put(data: dict[str, Any], key: Any, value: Any) -> None:
@@ -141,7 +150,9 @@ def _value(text: str) -> Any:
         if len(found) != 1 or found[0].faults or len(found[0].data) != 1 or scanner.prose:
             raise Unclear("A value's quotes or brackets do not match")
         return found[0].data[0]
-    if " # " in text or text in ("|", ">") or text.endswith(("...", "…")):
+    if text.count('"') % 2 or '":' in text or "(or " in text:
+        raise Unclear("A value's quotes do not match")
+    if " # " in text or text in ("|", ">") or text.endswith(("...", "…", "?")):
         raise Unclear("It is unclear where a value ends")
     return unquoted(text)
 

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable, Iterator
-from functools import cache
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema
+from pydantic_core import SchemaError
 
 from .._schema.shape import Shape
 from .._schema.target import Target
 from .echoes import SUSPECT
+from .lazy import matcher, pattern
 
 _WS = r"[ \t\r\n]*"
 _INT = "-?[0-9]+"
 _FLOAT = r"-?[0-9]{1,20}(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,2})?"
+_FRACTION = r"-?(?:0|[1-9][0-9]*)\.[0-9]+"
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _SCALARS = {
     "null": "null",
@@ -32,17 +32,10 @@ _SCALARS = {
     "uuid": '"[0-9a-fA-F-]{36}"',
 }
 _NOTHING = r"[^\s\S]"
+_NUMBER_LIST = pattern(r"\[[\d\s.,-]++\]")
+_THOUSANDS = pattern(r",(?<=\d,)\d{3}\b")
+_SPACED = pattern(r",\s++\d")
 _LONGEST = 30_000
-
-
-def _matcher(source: str) -> Callable[[str], bool]:
-    # pydantic-core's regex engine is linear and several times faster than any JSON parser here.
-    return SchemaValidator(core_schema.str_schema(pattern=source)).isinstance_python
-
-
-@cache
-def suspect_matcher() -> Callable[[str], bool]:
-    return _matcher(SUSPECT)
 
 
 class Outline:
@@ -50,67 +43,80 @@ class Outline:
         shapes = list(_all_shapes(shape))
         self.names = frozenset(name for s in shapes if s.fields for name in s.spellings)
         """The `spelling` of every field at any depth."""
+        self.labels = frozenset(str(label).lower() for s in shapes for label in s.labels)
         self.has_number_lists = any(
             option.kind in ("int", "float", "decimal")
             for s in shapes
             if s.item
             for option in s.item.options
         )
-        self.takes_tuples = bool(shape.core.prefix)
-        self.is_suspect = suspect_matcher()
-        self._decimal_keys = _keys_of_decimals(shapes)
-        names = "|".join(map(_literal, self._decimal_keys))
-        self._fractions = (
-            re.compile(rf"((?:{names}){_WS}:{_WS})(-?[0-9]+\.[0-9]+)") if names else None
-        )
-        self._matches = self._compile(shape)
+        self.takes_tuples = shape.core.kind == "list"
+        self.is_suspect = matcher(SUSPECT)
+        self._is_exact = _compile(shape, frozenset())
+        keys = _keys_of_decimals(shapes)
+        self._has_fractions = _compile(shape, keys) if keys else _never
+        self._fraction = pattern(rf"((?:{'|'.join(map(_literal, keys))}){_WS}:{_WS})({_FRACTION})")
 
     def flawless(self, text: str) -> str | None:
         """The text for the validator if, should it be JSON at all, it needs no fitting.
 
         That is so if it has only declared keys, in order, and values of exactly their types.
         """
-        if not self._matches(text) or self.is_suspect(text):
+        if self._is_exact(text):
+            return None if self.is_suspect(text) else text
+        if not self._has_fractions(text) or self.is_suspect(text):
             return None
-        if self._fractions is None:
-            return text
         # pydantic would take these through a float, and lose digits.
-        parts = self._fractions.split(text)
+        parts = self._fraction.split(text)
         parts[2::3] = [f'"{digits}"' for digits in parts[2::3]]
         return "".join(parts)
 
-    def _compile(self, shape: Shape) -> Callable[[str], bool]:
-        for unroll in (8, 3, 1):
-            try:
-                return _matcher(f"^{_WS}(?:{self._pattern(shape, (), unroll)}){_WS}$")
-            except (SchemaError, OverflowError):
-                continue
-        return lambda text: False
+    def has_unclear_commas(self, text: str) -> bool:
+        """[1,250, 3,400] is four numbers to a machine and two to a reader."""
+        if not self.has_number_lists or not _THOUSANDS.search(text):
+            return False
+        lists = _NUMBER_LIST.findall(text)
+        return any(_SPACED.search(numbers) and _THOUSANDS.search(numbers) for numbers in lists)
 
-    def _pattern(self, shape: Shape, within: tuple[Shape, ...], unroll: int) -> str:
-        """Commas are optional here, to keep the pattern small: the validator insists on them."""
-        if within.count(shape) >= unroll:
-            return _NOTHING
-        within = (*within, shape)
-        if shape.kind == "label":
-            return "|".join(map(_literal, shape.labels)) or _NOTHING
-        if shape.kind not in ("union", "list", "object"):
-            return _SCALARS[shape.format or shape.kind]
-        parts = []
-        for key, inner, repeat in _parts(shape):
-            part = self._pattern(inner, within, unroll)
-            if key in self._decimal_keys:
-                part += r"|-?(?:0|[1-9][0-9]*)\.[0-9]+"
-            if shape.kind != "union":
-                lead = "" if key is None else f"{_literal(key)}{_WS}:{_WS}"
-                part = rf"(?:{lead}(?:{part})[ \t\r\n,]*){repeat}"
-            parts.append(part)
-            if sum(map(len, parts)) > _LONGEST:
-                raise OverflowError
-        if shape.kind == "union":
-            return "|".join(parts) or _NOTHING
-        opener, closer = "[]" if shape.kind == "list" else "{}"
-        return rf"\{opener}{_WS}{''.join(parts)}\{closer}"
+
+def _never(text: str) -> bool:
+    return False
+
+
+def _compile(shape: Shape, decimals: frozenset[str]) -> Callable[[str], bool]:
+    """Under the keys in `decimals`, numbers with a fraction match too."""
+    for unroll in (8, 3, 1):
+        try:
+            return matcher(f"^{_WS}(?:{_pattern(shape, decimals, (), unroll)}){_WS}$")
+        except (SchemaError, OverflowError):
+            continue
+    return _never
+
+
+def _pattern(shape: Shape, decimals: frozenset[str], within: tuple[Shape, ...], unroll: int) -> str:
+    """Commas are optional here, to keep the pattern small: the validator insists on them."""
+    if within.count(shape) >= unroll:
+        return _NOTHING
+    within = (*within, shape)
+    if shape.kind == "label":
+        return "|".join(map(_literal, shape.labels)) or _NOTHING
+    if shape.kind not in ("union", "list", "object"):
+        return _SCALARS[shape.format or shape.kind]
+    parts = []
+    for key, inner, repeat in _parts(shape):
+        part = _pattern(inner, decimals, within, unroll)
+        if key in decimals:
+            part += "|" + _FRACTION
+        if shape.kind != "union":
+            lead = "" if key is None else f"{_literal(key)}{_WS}:{_WS}"
+            part = rf"(?:{lead}(?:{part})[ \t\r\n,]*){repeat}"
+        parts.append(part)
+        if sum(map(len, parts)) > _LONGEST:
+            raise OverflowError
+    if shape.kind == "union":
+        return "|".join(parts) or _NOTHING
+    opener, closer = "[]" if shape.kind == "list" else "{}"
+    return rf"\{opener}{_WS}{''.join(parts)}\{closer}"
 
 
 def outline_of(target: Target) -> Outline:

@@ -10,7 +10,8 @@ from .._schema.problems import invalid
 from .._schema.target import NotJSON, Target, target_for, target_for_schema
 from .answer import Answer, Assessor, failure
 from .data import MAX_DEPTH, NOT_STRICT, dumps, loads
-from .find import NO_ANSWER, find, flawless_in
+from .find import NO_ANSWER, find
+from .flawless import flawless_in, without_trailing_commas
 from .follow import Follower, JSONFollower, TextFollower
 from .salvage import Cut, salvage
 from .strategies import Finder, Strategy, candidates_from, name_of, stages_of
@@ -88,8 +89,11 @@ class Parser:
 
     def _read_with(self, text: str, allowed: frozenset[str], tried: dict[str, Reading]) -> Reading:
         if flawless := flawless_in(text, self._assessor, allowed):
-            json, strategy = flawless
-            reading = self._validate(json, () if strategy == "direct" else (strategy,), tried)
+            json, fixes = flawless
+            reading = self._validate(json, fixes, tried)
+            if isinstance(reading.error, NotJSON) and "fix_syntax" in allowed:
+                fixes += ("fix_syntax", "trailing_commas")
+                reading = self._validate(without_trailing_commas(json), fixes, tried)
             if not isinstance(reading.error, NotJSON):
                 return reading
         try:

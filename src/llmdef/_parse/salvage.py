@@ -9,6 +9,7 @@ from .._schema.shape import Shape
 from . import cues
 from .answer import Assessor
 from .choose import is_aside
+from .data import Bare
 from .echoes import elision_in, is_schema
 from .fit import Fitter, resembles
 from .position import answer_depth
@@ -49,7 +50,7 @@ def _is_the_answer(scanner: Scanner, assessor: Assessor) -> bool:
         return False
     afters = [*(found.before for found in scanner.found[1:]), before]
     return all(
-        is_aside(found.data, found.before, after, first=False, answered=False)
+        is_aside(found, after, first=False, answered=False)
         or is_schema(found.data)
         or is_example(cues.last_sentence(cues.fold(found.before)))
         for found, after in zip(scanner.found, afters, strict=False)
@@ -92,5 +93,5 @@ def _items(data: list[Any], shape: Shape, fitter: Fitter) -> list[Any] | None:
         return None
     items: list[Any] = fitter.fit(data, shape)
     # Quoting an unquoted word would hide the doubt about it from whoever reads the items next.
-    doubted = any(type(item).__name__ == "Bare" for item in items)
+    doubted = any(type(item) is Bare for item in items)
     return items if resembles(items, shape) and not doubted else None

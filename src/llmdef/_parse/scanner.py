@@ -30,7 +30,7 @@ _TAG = pattern(rf"({_OPENS})|{_ENDS}", re.I)
 _TAG_BEGUN = pattern(r"[<◁][\w/|:<>]{0,30}\Z|\[/?[tT]?[hinkHINK]{0,4}\Z")
 _LANGUAGE = pattern(r"[A-Za-z][\w+-]{0,15}(?=[\s\[{]|\Z)|")
 _SUBSCRIPT = pattern(r"[\w\"']")
-_TUPLE = pattern(r"""\s*+\((?=["'(\d-])""")
+_TUPLE = pattern(r"""\s*+\((?=["'(]|-?[\d.]++,)""")
 _RESTART = pattern(r"""\n\n[^\n"]*+\n*+(?:```\w*+\n)?[\[{][\[{\s]*+["']""")
 _PATIENCE = 256
 _RECALLED = 1000

@@ -13,11 +13,13 @@ from .lazy import pattern
 from .scalars import MISFIT, read_scalar
 
 _DECORATION = "*_`\"'“”‘’ \t\r\n\ufeff\u200b"
-_TAGGED = pattern(r"<(answer|result|output)>([^<]*)</\1>|\$*\\boxed\{([^{}]*)\}\$*", re.I)
+_TAGGED = pattern(r"<(answer|result|output)>([^<]*)</\1>|\${0,2}\\boxed\{([^{}]*)\}\$*", re.I)
 _MARKED = pattern(
-    r"(?:\A|\n|[.!] )[ #>]*(?:(?:so|thus|therefore|hence),? )?(?:the |my )?(?:(?:final )?answer"
-    r"|final \w+|verdict)(?: is:?|:)\s*([^\n]+)\s*\Z"
+    r"(?:(?:\A|\n|[.!] )[ #>]*(?:(?:so|thus|therefore|hence),? )?|, (?:so|thus|hence) )"
+    r"(?:the |my )?(?:(?:(?:final )?answer|final \w+|verdict)(?: is:?|:)"
+    r"|(?:overall )?(?:sentiment|label|classification|category|result|conclusion):)\s*([^\n]+)\s*\Z"
 )
+_ANOTHER_VERDICT = pattern(r"\b(?:answer|verdict|sentiment|label|classification|category|result):")
 _CITATION = pattern(r" ?\[\^?\d{1,3}\]")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NUMBERS = pattern(r"[-−+]?\.?\d(?:[\w.,:/'’–−-]*\w)?")
@@ -27,20 +29,29 @@ _DATES = pattern(
 )
 _YES_OR_NO = pattern(r"\b(?:yes|true|false|no(?= *(?:[^\w\s]|\n|\Z|and\b|or\b)))\b")
 _ASSERTS = pattern(
-    r"(?:\b(?:is|are|was|were|as|equals?|comes? (?:out )?to|totals?|be)|'s|[:=]|\A)"
-    r"(?: (?:clearly|definitely|exactly|overall|therefore|strongly|very|a total of))?[\s\"'`“]*\Z"
+    r"(?:\b(?:is|are|was|were|as|equals?|comes? (?:out )?to|totals?|be|sounds|expresses|conveys|(?:belongs|falls) (?:in|into|to|under) the)|'s|[:=]|\A)"
+    r"(?: (?:clearly|definitely|exactly|overall|therefore|strongly|a total of|an?))?[\s\"'`“]*\Z"
 )
 _COUNTS = pattern(
     r"\b(?:count(?:ed)?|found|ha(?:s|ve)|contains?|lists?|total of|got|get|appears|occurs"
-    r"|it|this|scores?)[\s\"'`“]+\Z"
+    r"|it|this|scores?|had|makes|gives|costs?|weighs|holds|takes|took"
+    r"|(?:founded|born|built|published|released|opened) in)[\s\"'`“]+\Z"
 )
-_DATED = pattern(r"\b(?:on|dated|due|for)[\s\"'`“]+\Z")
+_DATED = pattern(r"\b(?:on|dated|due|due by|for)[\s\"'`“]+\Z")
 _LABEL_ENDS = pattern(
-    r"""["'`”]*(?: overall| in tone| here)?(?:\s*(?:[.!\n]|\Z)|,? (?:because|since|as)\b| [-–—] )"""
+    r"""["'`”]*(?: overall| in tone| here| priority| severity| sentiment| review| one| category)?(?:\s*(?:[.!\n]|\Z)|,? (?:because|since|as)\b| [-–—] )"""
 )
 _STANDS_FIRST = pattern(r"""["'`”]*(?: *[.!,;:\n(]| *[-–—] |\s*\Z)""")
 _NOT_A_VERDICT = pattern(
     r"\b(?:i|we)(?: can| will|'ll| am happy|'d be| understand| see| need)|\blet me\b|\bsure\b|\bplease\b"
+)
+_NOT_QUITE = pattern(
+    r" (?:is|was|at|off|short|too|last|ago|missing|extra|higher|lower|out)\b|: *\d"
+)
+_STRUCK_OUT = pattern(r"\b(?:eliminated|rejected|discarded|dropped|removed|least \w+|old)\W*\Z")
+_ON_THE_WHOLE = pattern(
+    r":\W*\Z|\b(?:overall|sentiment|tone|classif\w+|label|category|answer|verdict|priority|this|review"
+    r"|statement|claim)\b"
 )
 _SENTENCE_END = pattern(r"[.!](?=\s)|\n")
 _LONGEST = 2000
@@ -67,7 +78,16 @@ def scalar_in(text: str, shape: Shape) -> Any:
     options = shape.options
     if not all(o.kind in ("int", "float", "decimal", "bool", "label", "format") for o in options):
         return MISFIT
-    text = _TAGGED.sub(lambda m: m[2] or m[3] or "", _CITATION.sub("", text))
+    text = _CITATION.sub("", text)
+    if len(tags := list(_TAGGED.finditer(text))) == 1:
+        (tag,) = tags
+        before, inner = text[: tag.start()], (tag[2] or tag[3] or "").strip()
+        lead = cues.last_sentence(cues.fold(before))
+        is_last = not text[tag.end() :].strip(_DECORATION + ".\\])")
+        is_final = is_last and not (cues.NEGATION.search(lead) or cues.HEDGE.search(lead))
+        text = (
+            f"{before}\nfinal answer: {inner}" if is_final else before + inner + text[tag.end() :]
+        )
     if (value := _whole(text, options)) is not MISFIT:
         return value
     prose = cues.fold(text).strip()
@@ -75,13 +95,16 @@ def scalar_in(text: str, shape: Shape) -> Any:
         return MISFIT
     if marked := _MARKED.search(prose[-300:]):
         earlier = prose[: len(prose) - len(marked[0])]
-        supposed = cues.CONDITION.search(cues.last_sentence(earlier)) and marked[0][0] != "."
-        framed = cues.EXAMPLE.search(cues.last_sentence(earlier)) and earlier.rstrip().endswith(":")
-        unsure = supposed or framed or cues.INABILITY.search(earlier)
-        if unsure or ("final" not in marked[0] and "answer:" in earlier):
+        lead = cues.last_sentence(earlier)
+        runs_on = marked[0][0] == "," or earlier.rstrip().endswith((":", ","))
+        supposed = runs_on and (cues.CONDITION.search(lead) or cues.EXAMPLE.search(lead))
+        rivalled = "final" not in marked[0] and _ANOTHER_VERDICT.search(earlier)
+        if supposed or rivalled or cues.INABILITY.search(earlier) or cues.NO_INPUT.search(earlier):
             return MISFIT
         if (value := _whole(marked[1], options)) is not MISFIT:
             return value
+        if "final" in marked[0]:
+            prose = marked[1]
     if len(options) > 1 or len(prose) > _LONGEST:
         return MISFIT
     return _asserted(prose, options[0])
@@ -91,7 +114,7 @@ def _whole(text: str, options: list[Shape]) -> Any:
     text = text.strip()
     if text.endswith(".."):
         return MISFIT
-    for word in (text, text.rstrip(_DECORATION + ".!。").lstrip(_DECORATION)):
+    for word in (text, text.rstrip(_DECORATION + ".!。").lstrip(_DECORATION + "#")):
         if word and any(_reads(word, option) for option in options):
             return Bare(word) if options[0].kind == "label" else unquoted(word)
     return MISFIT
@@ -125,16 +148,21 @@ def _asserted(prose: str, shape: Shape) -> Any:
     if len({read_scalar(Bare(mention[0]), shape)[0] for mention in mentions}) > 1:
         return MISFIT
     rest = cues.COURTESY.sub("", finder.sub("§", prose))
-    if not cues.is_english(rest) or cues.INABILITY.search(rest) or "§" not in rest:
-        return MISFIT
-    if cues.HEDGE.search(rest) or cues.RETRACTION.search(rest):
+    accented = any(letter.isalpha() and not letter.isascii() for letter in rest)
+    if accented or not cues.is_english(rest) or cues.INABILITY.search(rest) or "§" not in rest:
         return MISFIT
     before, _, after = rest.partition("§")
+    if cues.UNFINISHED.search(rest) or _NOT_QUITE.match(after) or _STRUCK_OUT.search(before):
+        return MISFIT
     lead = _SENTENCE_END.split(before)[-1]
     if not lead.strip(_DECORATION) and before.rstrip().endswith(":"):
         lead = _SENTENCE_END.split(before.rstrip())[-1]
     first = not before.strip(_DECORATION)
     named = shape.kind == "bool" or (shape.kind == "label" and finder is not _NUMBERS)
+    if (cues.QUALIFIER if named and first else cues.HEDGE).search(rest) or cues.RETRACTION.search(
+        rest
+    ):
+        return MISFIT
     if named and first:  # "No, it does not": the reason that follows may well be negative
         accepted = _STANDS_FIRST.match(after) and not _NOT_A_VERDICT.search(after)
         accepted = accepted and not _takes_back(after, prose[: mentions[0].end()], shape)
@@ -142,6 +170,9 @@ def _asserted(prose: str, shape: Shape) -> Any:
         accepted = False
     elif named:
         accepted = _ASSERTS.search(lead) and _LABEL_ENDS.match(after)
+        # "The food is positive. The rest is scathing" gives no verdict on the whole.
+        goes_on = any(s.strip() for s in _SENTENCE_END.split(after)[1:])
+        accepted = accepted and (not goes_on or _ON_THE_WHOLE.search(lead))
         accepted = accepted and not _takes_back(after, "", shape)
     else:
         cue = _DATED if shape.kind == "format" else _COUNTS

@@ -36,7 +36,7 @@ _GROUPED = pattern(r"(?:,\d{3})+(?:\.\d+)?")
 _ELLIPSIS = pattern(r"\.\.\.|…")
 _ELISION = pattern(
     r"\.\.\.|…|\b(?:etc|more|remaining|rest|others?|omitted|truncated|continue[sd]?|so on"
-    r"|so forth|brevity|similarly|same pattern|additional|repeat|todo|up to|through)\b",
+    r"|so forth|brevity|further|similarly|same pattern|additional|repeat|todo|up to|through)\b",
     re.I,
 )
 _MEMBERS_ELIDED = pattern(
@@ -44,7 +44,7 @@ _MEMBERS_ELIDED = pattern(
 )
 _COMMENT_RETRACTS = pattern(
     r"\b(?:wait|oops|actually|should be|wrong|placeholder|dummy|made.up|replace|example)\b"
-    r"|\bor (?:maybe |possibly )?[\d\"']",
+    r"|\bor (?:maybe |possibly )?[\d\"']|^\W*or\b|\b(?:unsure|not sure|guess\w*)\b",
     re.I,
 )
 _LOOKS_STRICT = pattern(r"""[\[\s]{0,200}+(?:\{\s*+["}]|["\d\]tfn-])""")
@@ -165,6 +165,8 @@ class Value:
             self.fixes["punctuation"] = None
         if mark == "," and expect == _COMMA:
             self._expect = _ITEM
+        elif mark == "," and expect == _ITEM and frame.closer == "}" and frame.data:
+            self.fixes["trailing_commas"] = None
         elif mark == ":" and expect == _COLON:
             self._expect = _VALUE
         elif mark == frame.closer and expect in (_ITEM, _COMMA):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -10,9 +11,14 @@ from .._schema.problems import shorten
 from .._schema.shape import spelling
 from . import cues
 from .answer import failure
+from .data import dumps
 from .lazy import pattern
+from .outline import Outline
+from .wrappers import COMMENTARY
 
 ONLY_THE_ANSWER = "Reply with the final answer alone, as one JSON value."
+UNREAD: Any = [[]]
+"""Stands for a long answer that has not been read, and draws any doubt that some answer could."""
 _LETTER = pattern(r"[^\W\d_]|…|\.\.\.")
 _OPEN_BEFORE = pattern(r"""(?:["'”]\s*:|[\[{]|["'\d\]}],(?=\s*\n)|["'],)[ \t]*\n?[ \t]*\Z""")
 _MEMBER = pattern(r"""["“']([\w -]{1,60})["”']\s*:\s*["'\[{\dtfn-]""")
@@ -20,6 +26,12 @@ _GOES_ON = pattern(
     r"""[\s}\]]*+(?:,\s*+["'\[{\d]|["“'][^"'\n]{1,60}["”']\s*:|[:+|])|["'][^\s"'`.,;)]"""
     r"""|[^\n\[{]*?[^\s\]}]\s*+[}\]]|[^\[{]*?["'\d]\s*+[}\]]"""
 )
+_WORD = pattern(r"\d+(?:\.\d+)?|\w{3,}")
+_NUMBER = pattern(r"(?<=[a-z,:] )\d+(?:\.\d+)?(?![\w,/-]\w)")
+_PREDICATE = pattern(r"(?:\bis|'s|\bbe) [\"'`]?(\w{3,})")
+_SUBJECT = pattern(r"`? (?:is|was|would|isn't)\b(?! the (?:answer|result))")
+_NEXT_LINE = pattern(r"\s*+(\w[\w ]{0,40}): *\S")
+_BULLET_IN_YAML = pattern(r"(?m)^[ -]*(\w+):[^\n]*\n(?:[ -][^\n]*\n)*[ ]*- \Z")
 _DANGLING = pattern(r"\s*+,\s*+\Z")
 _LABEL = pattern(r"([^\W\d][\w -]{0,40}?)[*_`]*\s*[:=][*\s]*\Z")
 _RESTATED = pattern(r"(\w+)[`\"']? ?(?:is|was|=|:|to) [`\"']?(\d+(?:\.\d+)?)(?![\d,]\d)")
@@ -40,6 +52,8 @@ def is_fragment(before: str, data: Any, names: frozenset[str]) -> bool:
     end = before[-80:]
     if _OPEN_BEFORE.search(end):
         return True
+    if end.endswith("- ") and (parent := _BULLET_IN_YAML.search(before[-400:])):
+        return spelling(parent[1]) in names
     label = _LABEL.search(end.rpartition("\n")[2].rpartition(",")[2].rpartition("(")[2])
     if label is None or spelling(label[1]) not in names:
         return False
@@ -57,14 +71,14 @@ def is_example(lead: str) -> bool:
     return not cues.ANSWER.search(lead, examples[-1].end())
 
 
-def doubt(before: str, after: str, data: Any, names: frozenset[str]) -> OutputError | None:
+def doubt(before: str, after: str, data: Any, outline: Outline) -> OutputError | None:
     """The reason, if any, not to take `data` with this prose before and after it."""
     if after and not after.isspace():
         if _DANGLING.match(after):
             return failure("The reply ends after a comma; write the whole answer.", TruncatedError)
         if _GOES_ON.match(after[:2000]):
             return failure("The JSON goes on after its closing bracket; check quotes and brackets.")
-    before, after = cues.fold(before), cues.fold(after)
+    before, after, names = cues.fold(before), cues.fold(after), outline.names
     prose = f"{before}\n{after}"
     if not _LETTER.search(prose):
         return None
@@ -73,12 +87,22 @@ def doubt(before: str, after: str, data: Any, names: frozenset[str]) -> OutputEr
         return refusal
     if any(spelling(member[1]) in names for member in _MEMBER.finditer(prose)):
         return failure(f"Some fields stand outside the JSON. {ONLY_THE_ANSWER}")
+    if _could_not_answer(before):
+        return refusal_in(before, mild=True) or failure(
+            f"Answer from what you have. {ONLY_THE_ANSWER}"
+        )
     if is_example(cues.last_sentence(before)) or cues.MADE_UP.search(before):
         return failure(f"The JSON is offered as an example or a possibility. {ONLY_THE_ANSWER}")
     after = cues.COURTESY.sub("", cues.FOOTNOTE.sub("", after))
-    if cues.RETRACTION.search(after) or _restates_a_number(after, data):
+    if _SUBJECT.match(after) or after.rstrip().endswith((":", "\nor")):
+        return failure(f"The text goes on as if more were to come. {ONLY_THE_ANSWER}")
+    if (
+        cues.RETRACTION.search(after)
+        or _amends(after, data, names)
+        or _disputes(after, data, outline.labels)
+    ):
         return failure(f"The text after the answer casts doubt on it. {ONLY_THE_ANSWER}")
-    if _has_list(data) and cues.INCOMPLETE.search(f"{before[-300:]}\n{after}"):
+    if _has_list(data) and cues.INCOMPLETE.search(f"{_last_word(before)}\n{after}"):
         return failure("The reply says that the list is incomplete; write every item.")
     if not cues.is_understood(after) or (empty and not cues.is_english(prose)):
         return failure(f"The text around the answer may qualify it. {ONLY_THE_ANSWER}")
@@ -97,10 +121,64 @@ def _has_list(data: Any) -> bool:
     return isinstance(data, list) or (isinstance(data, dict) and any(map(_has_list, data.values())))
 
 
-def _restates_a_number(after: str, data: Any) -> bool:
-    """As in "her age is 32", after an answer that says 29."""
+def _last_word(before: str) -> str:
+    """The end of the prose before a value, without an account of what it corrects."""
+    return "" if cues.CORRECTION.search(before[-300:]) else before[-300:]
+
+
+def _could_not_answer(before: str) -> bool:
+    if cues.NO_INPUT.search(before) and not cues.ANSWER.search(cues.last_sentence(before)):
+        return True
+    return any(
+        cues.CANNOT.search(s) and not cues.ABSENCE.search(s) for s in cues.sentences(before)
+    ) or (bool(cues.NO_INPUT.search(before) and cues.INABILITY.search(before)))
+
+
+def _disputes(after: str, data: Any, labels: frozenset[str]) -> bool:
+    """Whether a sentence opens with "but", negates a value of the answer or offers another."""
+    words = None
+    for sentence in cues.sentences(after):
+        if cues.ABSENCE.search(sentence):
+            continue
+        if cues.CONTRAST.match(sentence):
+            return True
+        negated = _WORD.findall(sentence) if cues.NEGATION.search(sentence) else []
+        offered = [word for word in _PREDICATE.findall(sentence) if word in labels]
+        if _NUMBER.search(sentence) and not cues.REASON.search(sentence):
+            offered += _NUMBER.findall(sentence)
+        if not negated and not offered:
+            continue
+        if data is UNREAD:
+            return True
+        if words is None:
+            words = set(_WORD.findall(dumps(list(_leaves(data))).lower()))
+            known = set(_WORD.findall(dumps([data, *_lengths(data)]).lower()))
+        if words.intersection(negated) or not known.issuperset(offered):
+            return True
+    return False
+
+
+def _lengths(data: Any) -> list[int]:
+    parts = data.values() if isinstance(data, dict) else [data]
+    return [len(part) for part in parts if isinstance(part, list)]
+
+
+def _leaves(data: Any) -> Iterator[Any]:
+    """Numbers and short strings. Longer ones share words with any prose."""
+    if isinstance(data, dict | list):
+        for child in data.values() if isinstance(data, dict) else data:
+            yield from _leaves(child)
+    elif type(data) in (int, Decimal) or (isinstance(data, str) and data.count(" ") < 2):
+        yield data
+
+
+def _amends(after: str, data: Any, names: frozenset[str]) -> bool:
+    """As in "her age is 32" after an answer that says 29, or a line with one more field."""
+    line = _NEXT_LINE.match(after)
     if not isinstance(data, dict):
-        return False
+        return data is UNREAD and line is not None
+    if line and spelling(line[1]) in names - set(map(spelling, data)) - COMMENTARY:
+        return True
     numbers = {spelling(k): v for k, v in data.items() if type(v) in (int, Decimal)}
     return any(
         name in numbers and numbers[name] != Decimal(digits)

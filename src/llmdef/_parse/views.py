@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import SchemaValidator
 
-from .._schema.shape import ANY, Shape
+from .._schema.shape import Shape
 from .data import Bare
 from .draft import NOTHING, Draft, DraftList, Growing, Members
 from .escapes import Unclear, unescape

@@ -8,21 +8,19 @@ from .._schema.shape import Shape, spelling
 from .lazy import pattern
 
 _GENERIC = frozenset(
-    """answer finalanswer result results response output value data json content payload return
-    items list object properties arguments args parameters params input function toolcall toolcalls
-    functioncall actioninput root""".split()
+    ["answer", "finalanswer", "result", "results", "response", "output", "value", "data", "json", "content", "payload", "return", "items", "list", "object", "properties", "arguments", "args", "parameters", "params", "input", "function", "toolcall", "toolcalls", "functioncall", "actioninput", "root"]
 )
-_NAMES_A_SCALAR = frozenset(
-    "count total number score rating sum amount date verdict decision label class category".split()
-)
+_NAMES_A_SCALAR = (
+    "count", "total", "number", "score", "rating", "sum", "amount", "date", "similarity",
+    "probability",
+)  # fmt: skip
 _NOT_AN_ANSWER = pattern(
     r"err|exception|fail|refus|warn|fault|example|sample|schema|template|invalid|reject|exclu"
-    r"|missing|unknown|draft|previous|wrong|incorrect|partial|option|candidate|alternativ|choices"
+    r"|missing|unknown|draft|previous|^old|^before$|wrong|incorrect|partial|option|candidate|alternativ|choices"
     r"|enum|required|^(?:not|non|no)(?!te|de|ti|un|mi|ve)|^(?:message|detail|status|code|reason)$"
 )
 COMMENTARY = frozenset(
-    """reasoning reason rationale explanation justification thought thoughts thinking analysis
-    note notes comment comments _comment $schema $comment""".split()
+    ["reasoning", "reason", "rationale", "explanation", "justification", "thought", "thoughts", "thinking", "analysis", "note", "notes", "comment", "comments", "_comment", "$schema", "$comment"]
 )
 _BESIDE_A_CALL = frozenset(("name", "type", "id", "tool", "toolname", "function", "action"))
 _BESIDE_PROPERTIES = frozenset(("type", "title", "required", "description", "additionalproperties"))
@@ -39,7 +37,7 @@ def may_wrap(key: str, shape: Shape) -> bool:
     # {"is_safe": true} or {"temperature": 21} may answer some other question.
     if any(option.kind in ("list", "object", "label") for option in shape.options):
         return True
-    return name in _NAMES_A_SCALAR and shape.core.kind != "bool"
+    return name.endswith(_NAMES_A_SCALAR) and shape.core.kind != "bool"
 
 
 def wrapping_key(data: dict[str, Any], shape: Shape) -> str | None:
@@ -70,6 +68,8 @@ def _is_padding(key: str, data: dict[str, Any], wrapper: str) -> bool:
         return bool(value == len(held))
     if name in ("status", "success", "ok"):
         return value is True or value in ("ok", "success")
+    if name == "type":
+        return wrapper in _GENERIC and isinstance(value, str) and not _NOT_AN_ANSWER.search(value)
     if name == "error":
         return value is None
     return name in COMMENTARY and isinstance(value, str) and bool(held or held == 0)

@@ -23,12 +23,13 @@ _KINDS: dict[str, Kind] = {
     "object": "object",
 }
 _FORMATS = ("date", "date-time", "time", "duration", "uuid")
+_BLANK = " \t\r\n\xa0\ufeff\u200b\u200c\u200d\u2060"
 _SEPARATOR = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])")
 
 
 def spelling(name: str) -> str:
     """A key or label without its case and word separators. "A-", "-1" and "1-2" keep theirs."""
-    return _SEPARATOR.sub("", name.strip()).casefold()
+    return _SEPARATOR.sub("", name.strip(_BLANK)).casefold()
 
 
 @dataclass(eq=False)

@@ -1,0 +1,113 @@
+"""Scores and times `llmdef.parse` beside json-repair and BAML's parser.
+
+python benchmarks/parsing.py [--quick]
+"""
+
+import argparse
+import json
+import sys
+import time
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import json_repair
+from pydantic import TypeAdapter
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from parsing_baml import baml_parser
+
+from llmdef._parse import parse
+from tests.parse.corpus import SETS, judge, load
+from tests.parse.reply_types import Invoice, Person
+
+adapter = cache(TypeAdapter)
+SIZES = {"200 B": 200, "20 KB": 20_000, "2 MB": 2_000_000}
+
+
+def repair_then_validate(text, annotation):
+    return adapter(annotation).validate_python(json_repair.loads(text))
+
+
+def people(size):
+    count = max(1, size // 62)
+    return [{"name": f"Ann Lee {n}", "age": n % 90, "email": "a@example.org"} for n in range(count)]
+
+
+def invoice(size):
+    count = max(1, (size - 70) // 58)
+    items = [{"sku": f"BOLT-{n}", "quantity": n + 1, "unit_price": "2.50"} for n in range(count)]
+    return {"number": "A-17", "issued": "2025-03-14", "items": items, "paid": True}
+
+
+def replies(data):
+    clean = json.dumps(data)
+    return {
+        "clean": clean,
+        "fenced": f"```json\n{clean}\n```",
+        "in prose": f"Here is the result:\n\n```json\n{clean}\n```\n\nI hope this helps.",
+        "broken: last comma": f"{clean[:-1]},{clean[-1]}",
+        "broken: every comma": clean.replace("}", ",}"),
+        "broken: Python repr": repr(data),
+        "broken: bare keys": clean.replace('{"', "{").replace(', "', ", ").replace('":', ":"),
+    }
+
+
+def cpu_times(parsers, text, annotation, budget):
+    """The least CPU seconds per call for each parser, taking turns so that noise hits all alike."""
+    best = dict.fromkeys(parsers, float("inf"))
+    calls = max(1, 20_000 // len(text))
+    started, rounds = time.process_time(), 0
+    while rounds < 2 or time.process_time() - started < budget:
+        rounds += 1
+        for name, parser in parsers.items():
+            before = time.process_time()
+            for _ in range(calls):
+                parser(text, annotation)
+            best[name] = min(best[name], (time.process_time() - before) / calls)
+    return best
+
+
+def score(parsers):
+    for name in SETS:
+        cases = load(name)
+        recoverable = sum(not case.reject for case in cases)
+        print(f"\n{name}: {len(cases)} replies, {recoverable} recoverable")
+        for label, parser in parsers.items():
+            counts = Counter((case.reject, judge(parser, case)) for case in cases)
+            wrong = counts[True, "wrong"] + counts[False, "wrong"]
+            print(f"  {label:<12} recovered {counts[False, 'right']:>3}   wrong values {wrong:>3}")
+
+
+def race(parsers, quick):
+    print("\nCPU microseconds per reply, and json-repair's time over llmdef's")
+    print(f"{'':<36}" + "".join(f"{name:>13}" for name in parsers))
+    for make, annotation in ((people, list[Person]), (invoice, Invoice)):
+        for label, size in list(SIZES.items())[: 2 if quick else None]:
+            expected = adapter(annotation).validate_python(make(size))
+            entered = {n: p for n, p in parsers.items() if n != "BAML" or size < 1_000_000}
+            for kind, text in replies(make(size)).items():
+                assert parse(text, annotation) == expected
+                times = cpu_times(entered, text, annotation, 0.1 if quick else 0.5)
+                cells = [f"{times[n] * 1e6:,.0f}" if n in times else "-" for n in parsers]
+                ratio = times["json-repair"] / times["llmdef"]
+                row = "".join(f"{cell:>13}" for cell in cells)
+                print(f"{make.__name__:<8}{label:<7}{kind:<21}{row}{ratio:>7.1f}x")
+
+
+def main():
+    cli = argparse.ArgumentParser(description=__doc__)
+    cli.add_argument("--quick", action="store_true", help="fewer rounds, and no 2 MB replies")
+    quick = cli.parse_args().quick
+    parsers = {"llmdef": parse, "json-repair": repair_then_validate}
+    if baml := baml_parser():
+        parsers["BAML"] = baml
+    else:
+        print("BAML is skipped: baml-py is not installed.")
+    score(parsers)
+    race(parsers, quick)
+
+
+if __name__ == "__main__":
+    main()

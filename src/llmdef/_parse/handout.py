@@ -1,0 +1,91 @@
+"""Which items of a streamed list may be handed out before the reply ends, never to be recalled."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._schema.shape import ANY
+from . import cues
+from .answer import Assessor
+from .choose import CITED_AT_MOST, is_aside
+from .data import Bare, dumps
+from .echoes import elision_in, is_schema, placeholder_in
+from .fit import Fitter, resembles
+from .lazy import pattern
+from .outline import Outline
+from .scanner import Found
+from .values import Value
+from .vet import UNREAD, doubt
+
+OWN_LINE = pattern(r"(?:\A|\n|```\w*)[ \t\ufeff]*\Z")
+_THINKING_ALOUD = pattern(
+    r"\b(?:okay|ok|let me|let's|i need|i should|i think|user|first|so|hmm+)\b"
+)
+_INTRODUCTION = 400
+
+
+def is_surely_the_answer(before: str, found: list[Found], outline: Outline) -> bool:
+    """Whether a value stands on a line of its own, after no more than a plain introduction."""
+    if len(found) > 8 or not OWN_LINE.search(before[-40:]):
+        return False
+    afters = [*(value.before for value in found[1:]), before]
+    if not all(
+        is_aside(value, after, first=False, answered=False)
+        for value, after in zip(found, afters, strict=False)
+    ):
+        return False
+    lead = "".join([*(value.before for value in found), before])
+    prose = cues.fold(lead).strip(" \t\r\n\ufeff")
+    if not prose:
+        return True
+    if len(prose) > _INTRODUCTION or not cues.is_english(prose):
+        return False
+    if cues.FORMAT.search(prose) and not cues.ANSWER.search(prose):
+        return False
+    if any(cue.search(prose) for cue in (_THINKING_ALOUD, cues.EXAMPLE, cues.HEDGE)):
+        return False
+    return ("```" in before or prose.endswith(":")) and not doubt(lead, "", UNREAD, outline)
+
+
+class Handout:
+    """Stops for good at the first item that the final reading might see otherwise."""
+
+    def __init__(self, assessor: Assessor) -> None:
+        self._assessor = assessor
+        self._item = assessor.shape.core.item or ANY
+        self._taken = 0
+        self._stopped = False
+
+    def take(self, data: list[Any], value: Value, is_framed: bool) -> list[Any]:
+        """`is_framed` says that a fence or a wrapper shows the list to be no citation."""
+        if self._stopped or len(data) == self._taken or value.faults or value.broken:
+            return []
+        items = []
+        for raw in data[self._taken : _settled(data, value, is_framed)]:
+            fitter = Fitter(self._assessor.null_is_absent)
+            item = fitter.fit(raw, self._item, (self._taken,))
+            if fitter.problems or not resembles(item, self._item) or self._stands_in(raw):
+                self._stopped = True
+                break
+            items.append(item)
+            self._taken += 1
+        return items
+
+    def _stands_in(self, raw: Any) -> bool:
+        if type(raw) is Bare or is_schema(raw):
+            return True
+        if not (self._assessor.outline.is_suspect(dumps(raw)) or self._taken == 0):
+            return False
+        return bool(elision_in([raw]) or placeholder_in([raw], self._assessor.shape))
+
+
+def _settled(data: list[Any], value: Value, is_framed: bool) -> int:
+    """How many of the items no later text can change."""
+    if isinstance(data[-1], dict | list):
+        return len(data)
+    if isinstance(data[-1], str):  # what follows may show that its last quote was an inner one
+        return len(data) - (bool(value.stack) and value.string is None)
+    # "[1, 2] argue that" is a citation, and in "[1,250, 3,400]" a comma joins digits.
+    if not is_framed and len(data) <= CITED_AT_MOST:
+        return 0
+    return max(0, len(data) - 3)
