@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-import select
+import selectors
 import socket
 import socketserver
 import threading
@@ -177,7 +177,7 @@ class _Handler(socketserver.StreamRequestHandler):
 
     def _wait(self, seconds, seen):
         """Sleep, and say whether the client is still there. All it can send now is its leave."""
-        if seconds and select.select([self.connection], [], [], seconds)[0]:
+        if seconds and _readable(self.connection, seconds):
             seen.closed_early.set()
         return not seen.closed_early.is_set()
 
@@ -185,3 +185,9 @@ class _Handler(socketserver.StreamRequestHandler):
 def _head(status, fields):
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     return f"HTTP/1.1 {status} Status\r\n{lines}\r\n".encode()
+
+
+def _readable(connection, seconds):
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection, selectors.EVENT_READ)
+        return selector.select(seconds)

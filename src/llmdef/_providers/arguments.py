@@ -32,6 +32,9 @@ def arguments_for(litellm: Any, request: Request, provider: str, stream: bool) -
     base = arguments.get("base_url") or arguments.get("api_base")
     if base and not str(base).lower().startswith(("http://", "https://")):
         raise ConfigError('api_base must be a URL, such as "http://localhost:8000/v1".')
+    key = str(arguments.get("api_key", ""))
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError("api_key holds a line break or another stray character. Copy it again.")
     _guard_clients(litellm, arguments)
     if provider == "openai":
         if not _has_openai_key(litellm, arguments) and is_custom_base(provider, base):

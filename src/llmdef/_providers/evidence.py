@@ -21,7 +21,7 @@ _REASONS: dict[Finish, str] = {
 }
 FINISHES = {name: finish for finish, names in _REASONS.items() for name in names.split()}
 
-_SSE_FIELDS = (b"event:", b"id:", b"retry:", b":")
+_SSE_FIELDS = (b"event:", b"id:", b"retry:")
 
 
 class Evidence:
@@ -39,25 +39,33 @@ class Evidence:
         """Ollama's text, which litellm corrupts in streams wherever it contains "<think>"."""
         self._line: list[bytes] = []
         self._data = b""
+        self._events = 0
 
-    def read_body(self, body: str) -> None:
+    def read_body(self, body: str) -> bool:
+        """Returns whether it was JSON at all."""
         try:
-            self._read(json.loads(body))
+            data = json.loads(body)
         except ValueError:
-            return
+            return False
+        self._read(data)
+        self.understood |= not data
+        return True
 
-    def feed(self, block: bytes) -> None:
+    def feed(self, block: bytes) -> bytes:
+        """Returns the lines now complete, less comments, on which litellm can lose its place."""
         *lines, rest = block.split(b"\n")
         if lines and self._line:
             lines[0] = b"".join((*self._line, lines[0]))
             self._line = []
         if rest:
             self._line.append(rest)
+        lines = [line for line in lines if not line.startswith(b":")]
         for line in lines:
             self._read_line(line.strip())
+        return b"\n".join((*lines, b""))
 
-    def end(self) -> None:
-        self.feed(b"\n\n")
+    def end(self) -> bytes:
+        return self.feed(b"\n\n")
 
     def _read_line(self, line: bytes) -> None:
         if not line:
@@ -65,7 +73,10 @@ class Evidence:
         elif not line.startswith(_SSE_FIELDS):
             self._data += line.removeprefix(b"\xef\xbb\xbf").removeprefix(b"data:").lstrip()
             try:
-                if self._data not in (b"", b"[DONE]"):
+                if self._data == b"[DONE]":  # closes a stream, but confirms nothing
+                    self.understood |= not self._events
+                elif self._data:
+                    self._events += 1
                     self._read(json.loads(self._data.decode()))
             except ValueError:  # an SSE event may go on over several lines
                 self.garbled |= not line.startswith(b"data:")

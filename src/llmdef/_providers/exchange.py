@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from .._errors import LLMError
@@ -15,6 +16,7 @@ from .failures import Diagnosis, Progress
 from .secrets import Secrets
 
 Outcome = Reply | LLMError
+MoreArguments = Callable[[str, dict[str, Any]], dict[str, Any]]
 
 _NEEDED_BACK = (
     "thinking_blocks",
@@ -44,10 +46,12 @@ class Exchange:
         self.listened_to = runtime.has_listeners(self.litellm, body)
         self.scope = runtime.Scope(self.secrets.from_message, self.listened_to)
 
-    def start(self, function: Any) -> Any:
+    def start(self, function: Any, more: MoreArguments | None = None) -> Any:
         """Call `litellm.completion` or `acompletion`. Use inside `scope`."""
+        if more is not None:
+            self._arguments |= more(self._provider, self._arguments)
         if runtime.retries_globally():  # an empty policy is the one thing that outranks the global
-            self._arguments["retry_policy"] = self.litellm.types.router.RetryPolicy()
+            self._arguments["retry_policy"] = self.litellm.RetryPolicy()
         self._arguments.pop("logger_fn", None)
         return function(**self._arguments, logger_fn=self._observe)
 
@@ -61,9 +65,8 @@ class Exchange:
             if self._media and (lost := media.first_missing(self._media, self._provider, payload)):
                 raise Abort(media.not_taken(self._model, lost))
         elif isinstance(body := details.get("original_response"), str) and not self._stream:
-            self.progress.answered = self.progress.prepared
-            if not self.evidence.understood:
-                self.evidence.read_body(body)
+            # After a failure, the same field holds the text of the exception.
+            self.progress.answered |= self.evidence.understood or self.evidence.read_body(body)
         if self._users_logger is not None:
             self._users_logger(details)
 

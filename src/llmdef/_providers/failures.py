@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import time
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -132,7 +133,7 @@ class Diagnosis:
     def _without_http(self, chain: list[BaseException], progress: Progress) -> LLMError | Reply:
         root = chain[-1]
         text, status = str(root), getattr(root, "status_code", None)
-        if progress.answered or (progress.prepared and _is_unreadable(root)):
+        if progress.answered or (progress.prepared and any(map(_is_unreadable, chain))):
             return self._error("outage", None, "sent a reply that cannot be read", _tidy(text))
         if _named(chain, "BudgetExceededError"):
             return self._error("quota", None, "was not asked", text, "Raise litellm.max_budget.")
@@ -256,7 +257,9 @@ def _body_of(response: Any, error: BaseException) -> str:
 def _is_unreadable(error: BaseException) -> bool:
     if isinstance(error, json.JSONDecodeError | UnicodeDecodeError):
         return True
-    return "invalid response" in str(error).lower()
+    steps = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
+    reading = any(re.fullmatch(r"_?transform_\w*response\w*|parse_body", step) for step in steps)
+    return reading or "invalid response" in str(error).lower()
 
 
 def _tidy(text: str) -> str:

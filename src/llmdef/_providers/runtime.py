@@ -1,17 +1,18 @@
-"""litellm's process-wide state: importing it offline, keeping it quiet, and surviving a fork."""
+"""litellm's process-wide state: importing it offline, and keeping it quiet for our requests."""
 
 from __future__ import annotations
 
 import importlib
 import logging
 import os
-import sys
 import threading
-import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
+
+from . import forks
 
 _CALLBACK_LISTS = (
     *("callbacks", "input_callback", "success_callback", "failure_callback"),
@@ -32,8 +33,7 @@ class _State:
     borrowers = 0
     users_banner_setting = False
     users_retries: int | None = None
-
-    inherited: list[Any] = []  # noqa: RUF012
+    warning_filters: object = None
 
 
 def is_loaded() -> bool:
@@ -52,7 +52,7 @@ def load() -> Any:
 def _import() -> Any:
     with default_environment("LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_MODEL_COST_MAP_URL"):
         litellm = importlib.import_module("litellm")
-    _set_aside_open_clients(litellm)
+    forks.set_aside_open_clients(litellm)
     with default_environment(
         "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "LITELLM_ANTHROPIC_BETA_HEADERS_URL"
     ):
@@ -67,20 +67,6 @@ def _import() -> Any:
     for name in ("LiteLLM", "httpx", "openai._base_client"):
         logging.getLogger(name).addFilter(_screen)
     return litellm
-
-
-def _set_aside_open_clients(litellm: Any) -> None:
-    """Clients older than this module may be a parent's, from a fork that it did not witness.
-
-    Async clients need no care: each belongs to one event loop.
-    """
-    import inspect
-
-    clients = litellm.in_memory_llm_clients_cache.cache_dict
-    for key, client in list(clients.items()):
-        if not inspect.iscoroutinefunction(getattr(client, "close", None)):
-            _State.inherited.append(clients.pop(key, None))
-    _State.inherited.append(vars(litellm).pop("module_level_client", None))
 
 
 def _inside(module: str) -> Any:
@@ -103,7 +89,8 @@ def default_environment(name: str, *rivals: str, value: str = "True") -> Iterato
 def has_listeners(litellm: Any, arguments: dict[str, Any]) -> bool:
     """Whether anything of the user's depends on litellm's logging of a call."""
     return bool(
-        any(getattr(litellm, name) for name in _CALLBACK_LISTS)
+        # litellm lists "cache" of its own accord, even when there is none.
+        any(entry != "cache" for name in _CALLBACK_LISTS for entry in getattr(litellm, name))
         or litellm.cache is not None
         or litellm.max_budget
         or arguments.keys() & _CALLBACK_LISTS
@@ -119,7 +106,11 @@ class Scope:
 
     def __init__(self, scrub: Callable[[str], str], listened_to: bool) -> None:
         self.scrub = scrub
-        # With nobody listening, the success log is a third of a call's cost spent for nothing.
+        if _State.warning_filters is not warnings.filters:
+            # litellm adds this on import, but pytest and catch_warnings() put the old list back.
+            warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", UserWarning, "pydantic")
+            _State.warning_filters = warnings.filters
+        # With nobody listening, the success log is work done for nothing.
         unlogged = () if listened_to else ((_State.skips_logging, True),)
         self._settings: Any = ((_current, self), *_State.switches, *unlogged)
 
@@ -169,50 +160,12 @@ def _screen(record: logging.LogRecord) -> bool:
     return False
 
 
-def _before_fork() -> None:
-    """Let other threads finish importing: a child would wait for their module locks for ever."""
-    _State.loading.acquire()
-    locks = getattr(importlib._bootstrap, "_module_locks", {})
-    deadline = time.monotonic() + 5
-    while _State.borrowers and time.monotonic() < deadline:
-        owners = {getattr(lock(), "owner", None) for lock in list(locks.values())}
-        if owners <= {None, threading.get_ident()}:
-            break
-        time.sleep(0.005)
-
-
-def _after_fork_in_parent() -> None:
-    _State.loading.release()
-
-
-def _after_fork_in_child() -> None:
-    """Disown the parent's connections, or two processes would read each other's replies."""
+def _reset_in_child() -> None:
+    """The threads that held these did not come along."""
     _State.loading, _State.borrowing = threading.RLock(), threading.RLock()
-    litellm: Any = sys.modules.get("litellm")
-    if not hasattr(litellm, "in_memory_llm_clients_cache"):
-        return
     if _State.borrowers:
-        _State.borrowers, litellm.suppress_debug_info = 0, _State.users_banner_setting
-    # The clients are kept, not closed: closing one would take its sockets out of the epoll set,
-    # which the parent shares.
-    cache = litellm.in_memory_llm_clients_cache
-    _State.inherited += [dict(vars(cache)), dict(vars(cache.evicted_client_closer))]
-    cache.evicted_client_closer.__init__()
-    cache.__init__()
-    for name in ("module_level_client", "module_level_aclient"):
-        _State.inherited.append(vars(litellm).pop(name, None))
-    # The logging pool counts on idle threads that were not copied, so callbacks would never run.
-    pool = _inside("litellm_core_utils.thread_pool_executor").executor
-    pool.__init__(pool._max_workers, pool._max_pending_tasks)
-    worker = sys.modules.get("litellm.litellm_core_utils.logging_worker")
-    if worker is not None:  # what is queued is the parent's to log
-        _State.inherited.append(dict(vars(worker.GLOBAL_LOGGING_WORKER)))
-        worker.GLOBAL_LOGGING_WORKER.__init__()
+        _State.borrowers, _State.litellm.suppress_debug_info = 0, _State.users_banner_setting
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork,
-        after_in_parent=_after_fork_in_parent,
-        after_in_child=_after_fork_in_child,
-    )
+    os.register_at_fork(after_in_child=_reset_in_child)

@@ -30,7 +30,7 @@ class StreamReader:
         if not exchange.listened_to:  # litellm would start an event loop for every chunk
             stream.run_success_logging_and_cache_storage = _nothing
             stream.logging_obj.stream_end_success_handler = _nothing
-            stream.logging_obj.claim_stream_success()
+            stream.logging_obj.claim_stream_success = _nothing
 
     @property
     def broken(self) -> bool:
@@ -102,14 +102,12 @@ def _tap(response: Any, evidence: Evidence) -> None:
 
     def iter_bytes(*args: Any, **kwargs: Any) -> Iterator[bytes]:
         for block in read(*args, **kwargs):
-            evidence.feed(block)
-            yield block
-        evidence.end()
+            yield evidence.feed(block)
+        yield evidence.end()
 
     async def aiter_bytes(*args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
         async for block in aread(*args, **kwargs):
-            evidence.feed(block)
-            yield block
-        evidence.end()
+            yield evidence.feed(block)
+        yield evidence.end()
 
     response.iter_bytes, response.aiter_bytes = iter_bytes, aiter_bytes

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator, Generator
 
 from .._records import Reply, Request
-from . import runtime
 from .exchange import Abort, Exchange, Outcome
 from .streams import StreamReader
 
@@ -27,7 +26,9 @@ class LiteLLM:
         return _reply(outcome)
 
     async def asend(self, request: Request) -> Reply:
-        await _load_off_the_loop()
+        from . import loops
+
+        await loops.prepare()
         exchange = Exchange(request, stream=False)
         try:
             with exchange.scope:
@@ -61,11 +62,13 @@ class LiteLLM:
         yield reply
 
     async def astream(self, request: Request) -> AsyncGenerator[str | Reply, None]:
-        await _load_off_the_loop()
+        from . import loops
+
+        await loops.prepare()
         exchange, stream = Exchange(request, stream=True), None
         try:
             with exchange.scope:
-                stream = await exchange.start(exchange.litellm.acompletion)
+                stream = await exchange.start(exchange.litellm.acompletion, loops.own_client)
                 await stream.fetch_stream()
             reader = StreamReader(exchange, stream)
             while True:
@@ -91,13 +94,6 @@ def _reply(outcome: Outcome) -> Reply:
     if isinstance(outcome, Reply):
         return outcome
     raise outcome
-
-
-async def _load_off_the_loop() -> None:
-    if not runtime.is_loaded():
-        import asyncio
-
-        await asyncio.to_thread(runtime.load)
 
 
 LITELLM = LiteLLM()

@@ -1,0 +1,82 @@
+"""Making litellm safe to fork. Left alone, processes share its sockets and mix up their replies."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+_ONE_TIME_WORK = r"importlib|:model_rebuild|tiktoken|tokenizer|functools:__get__|_lazy_imports"
+
+_inherited: list[Any] = []
+
+
+def set_aside_open_clients(litellm: Any) -> None:
+    """Clients older than this module may be a parent's, from a fork that it did not witness.
+
+    Async clients need no care: each belongs to one event loop.
+    """
+    import inspect
+
+    clients = litellm.in_memory_llm_clients_cache.cache_dict
+    for key, client in list(clients.items()):
+        if not inspect.iscoroutinefunction(getattr(client, "close", None)):
+            _inherited.append(clients.pop(key, None))
+    _inherited.append(vars(litellm).pop("module_level_client", None))
+
+
+def _before_fork() -> None:
+    """Let other threads finish litellm's one-time work: a child would inherit its locks, held."""
+    deadline = time.monotonic() + 30
+    while _is_warming_up() and time.monotonic() < deadline:
+        time.sleep(0.005)
+
+
+def _is_warming_up() -> bool:
+    for thread, top in sys._current_frames().items():
+        if thread != threading.get_ident():
+            steps = [f"{f.f_globals.get('__name__')}:{f.f_code.co_name}" for f in _stack(top)]
+            calls = [
+                n for n, step in enumerate(steps) if step.startswith(("litellm", "llmdef._pro"))
+            ]
+            if calls and any(re.search(_ONE_TIME_WORK, step) for step in steps[: calls[-1] + 1]):
+                return True
+    return False
+
+
+def _stack(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _after_fork_in_child() -> None:
+    """Disown the parent's connections, or two processes would read each other's replies."""
+    litellm: Any = sys.modules.get("litellm")
+    if not hasattr(litellm, "in_memory_llm_clients_cache"):
+        return
+    # The clients are kept, not closed: closing one would take its sockets out of the epoll set,
+    # which the parent shares.
+    cache = litellm.in_memory_llm_clients_cache
+    _inherited.extend((dict(vars(cache)), dict(vars(cache.evicted_client_closer))))
+    cache.evicted_client_closer.__init__()
+    cache.__init__()
+    for name in ("module_level_client", "module_level_aclient"):
+        _inherited.append(vars(litellm).pop(name, None))
+    # The logging pool counts on idle threads that were not copied, so callbacks would never run.
+    pool = importlib.import_module("litellm.litellm_core_utils.thread_pool_executor").executor
+    pool.__init__(pool._max_workers, pool._max_pending_tasks)
+    worker = sys.modules.get("litellm.litellm_core_utils.logging_worker")
+    if worker is not None:  # what is queued is the parent's to log
+        _inherited.append(dict(vars(worker.GLOBAL_LOGGING_WORKER)))
+        worker.GLOBAL_LOGGING_WORKER.__init__()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_after_fork_in_child)
