@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import lru_cache
-from json import dumps, loads
 from typing import Any, TypeVar, Unpack
 
 from typing_extensions import TypeForm
@@ -79,14 +77,8 @@ def _value(done: Call[T]) -> T | None:
 
 
 def _schema_target(schema: JsonSchema) -> Target:
-    try:
-        return _target_of_text(dumps(dict(schema) if isinstance(schema, Mapping) else schema))
-    except TypeError as error:
+    if isinstance(schema, type):
         raise ConfigError(
-            f"schema must be a JSON Schema, as a dict ({error}). For a class, use complete_model."
-        ) from None
-
-
-@lru_cache(maxsize=256)
-def _target_of_text(schema: str) -> Target:
-    return target_for_schema(loads(schema))
+            "schema must be a JSON Schema, as a dict. For a class, use complete_model."
+        )
+    return target_for_schema(dict(schema) if isinstance(schema, Mapping) else schema)

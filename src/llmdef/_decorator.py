@@ -75,13 +75,13 @@ class LLMFunction(BaseFunction[P, V], Generic[P, R, V]):
     # In order: a class method, a plain or static method on the class, a method, a static method.
     @overload
     def __get__(
-        self: LLMFunction[Concatenate[A, Q], R, V], instance: None, owner: A, /
+        self: Callable[Concatenate[type[A], Q], object], instance: A | None, owner: type[A], /
     ) -> LLMFunction[Q, R, V]: ...
     @overload
     def __get__(self, instance: None, owner: type, /) -> Self: ...
     @overload
     def __get__(
-        self: LLMFunction[Concatenate[A, Q], R, V], instance: A, owner: type | None = None, /
+        self: Callable[Concatenate[A, Q], object], instance: A, owner: type | None = None, /
     ) -> LLMFunction[Q, R, V]: ...
     @overload
     def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
@@ -130,13 +130,13 @@ class AsyncLLMFunction(BaseFunction[P, V], Generic[P, R, V]):
 
     @overload
     def __get__(
-        self: AsyncLLMFunction[Concatenate[A, Q], R, V], instance: None, owner: A, /
+        self: Callable[Concatenate[type[A], Q], object], instance: A | None, owner: type[A], /
     ) -> AsyncLLMFunction[Q, R, V]: ...
     @overload
     def __get__(self, instance: None, owner: type, /) -> Self: ...
     @overload
     def __get__(
-        self: AsyncLLMFunction[Concatenate[A, Q], R, V], instance: A, owner: type | None = None, /
+        self: Callable[Concatenate[A, Q], object], instance: A, owner: type | None = None, /
     ) -> AsyncLLMFunction[Q, R, V]: ...
     @overload
     def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
@@ -171,7 +171,7 @@ class _Decorator(Protocol):
     @overload
     def __call__(  # type: ignore[overload-overlap]
         self, function: Callable[P, Coroutine[Any, Any, R]], /
-    ) -> AsyncLLMFunction[P, Coroutine[Any, Any, R], R]: ...
+    ) -> AsyncLLMFunction[P, Coroutine[object, None, R], R]: ...
     @overload
     def __call__(
         self, function: Callable[P, Iterator[T]], /

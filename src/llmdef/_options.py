@@ -167,12 +167,6 @@ def _path(name: str, value: Any) -> str:
     return os.path.abspath(os.path.expanduser(value))
 
 
-def _is_queue(value: object) -> bool:
-    from ._review import ReviewQueue
-
-    return isinstance(value, ReviewQueue)
-
-
 _MODES = ("auto", *get_args(Mode))
 _text = _accepting("a string", lambda value: isinstance(value, str))
 _wording = _accepting("a string or a function", lambda v: isinstance(v, str) or callable(v))
@@ -212,6 +206,6 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "tools": _functions,
     "tool_rounds": _positive_count,
     "cache": _path,
-    "review": _accepting("a ReviewQueue", _is_queue),
+    "review": _accepting("a ReviewQueue", lambda value: hasattr(value, "_add")),
     "on_event": _functions,
 }

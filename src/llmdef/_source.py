@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from . import _doubles
@@ -20,7 +20,7 @@ def settings_of(layers: tuple[tuple[Layer, ...], tuple[Layer, ...]]) -> Settings
     settings = resolve(*layers)
     double = _doubles.network()
     if not settings.models and double and not double.needs_model:
-        return replace(settings, models=(Model("scripted"),))
+        return resolve(layers[0], (*layers[1], {"model": (Model("scripted"),)}))
     return settings
 
 

@@ -58,15 +58,20 @@ def test_budget_and_a_bad_key_hold_for_the_whole_run(server, via, executor):
         values(via, via.function(int), rows(50), executor=executor)
 
 
-def test_a_whole_function_can_be_submitted_to_dask(server, dask):
+def local_function(model):
     class Local(BaseModel):
         value: int
 
-    @llm_function(model=server.model)
+    @llm_function(model=model)
     def twice(text: str) -> Local: ...
 
+    return twice, Local
+
+
+def test_a_whole_function_can_be_submitted_to_dask(server, dask):
+    twice, local = local_function(server.model)
     server.respond = double
-    assert dask.submit(twice, "#4").result() == Local(value=8)
+    assert dask.submit(twice, "#4").result() == local(value=8)
 
 
 def test_a_killed_dask_worker_loses_no_row(server, via, dask):

@@ -165,6 +165,6 @@ def test_cancelling_an_async_run_leaves_no_task(server):
     async def main():
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(anext(Async().function(int).map(rows(50))), 0.5)
-        return [task for task in asyncio.all_tasks() if "complete" in repr(task)]
+        return [task for task in asyncio.all_tasks() if task.get_coro().__name__ == "complete"]
 
     assert asyncio.run(main()) == []

@@ -1,5 +1,6 @@
 """Asking again, backing off, stepping down, the next model and the fallback."""
 
+import itertools
 import time
 
 import pytest
@@ -61,9 +62,7 @@ def test_a_cut_off_or_refused_reply_is_never_a_value(any_server, via, finish, er
 def test_outages_back_off_and_use_up_no_retry(server, via):
     server.script(Fail(500), Fail(429), Fail(503), ANN_JSON)
     attempts = via.run(via.function(Person, retries=0, backoff=0.04), "x").attempts
-    waits = [
-        b.started - a.started - a.seconds for a, b in zip(attempts, attempts[1:], strict=False)
-    ]
+    waits = [b.started - a.started - a.seconds for a, b in itertools.pairwise(attempts)]
     assert len(waits) == 3 and all(wait >= 0.02 * 2**n for n, wait in enumerate(waits))
     server.respond = lambda seen: Fail(503)
     call = via.run(via.function(Person, transient_retries=2), "x")

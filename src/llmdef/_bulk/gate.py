@@ -62,20 +62,21 @@ class Gate(Pace):
         finally:
             with self._lock:
                 lane.waiting.remove(ticket)
-        sent, reply = time.monotonic(), None
+        with self._lock:
+            number, reply = lane.rate.sent(time.monotonic()), None
         try:
             reply = yield from sending
             return reply
         except ProviderError as error:
             if error.kind == "rate_limit" and (error.retry_after or 0) <= _PATIENCE_SECONDS / 2:
                 with self._lock:
-                    lane.rate.refused(sent, time.monotonic(), error.retry_after)
+                    lane.rate.refused(number, time.monotonic(), error.retry_after)
             raise
         finally:
             with self._lock:
                 self._settle(model, size, expected, reply)
                 if reply:
-                    lane.rate.accepted(sent, time.monotonic())
+                    lane.rate.accepted(number, time.monotonic())
 
     def _admit(self, model: Model, lane: _Lane, ticket: object, size: int) -> Usage | float:
         """The usage now reserved for the request, or else how long to wait before asking again."""
@@ -83,7 +84,7 @@ class Gate(Pace):
             if self.stopped:
                 raise Stopped
             now = time.monotonic()
-            spacing = 1 / lane.rate.at(now)
+            spacing = 1 / lane.rate.per_second
             expected = self._estimator.estimate(size)
             token_seconds = expected.total_tokens * self._token_seconds
             due = max(

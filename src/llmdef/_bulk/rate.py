@@ -1,64 +1,70 @@
-"""Finding a server's unstated rate limit from its refusals, and staying just under it."""
+"""Finding a server's unstated rate limit from its refusals, and staying close to it."""
 
 from __future__ import annotations
 
 import math
 from collections import deque
 
-_CUT = 0.9  # of the rate that was refused
-_CLIMB = 0.4  # per second, back up to that share
-_PROBE_SECONDS = 10.0  # from there to the refused rate itself; past it, ever faster
-_MEMORY_SECONDS = 60.0
-_LONGEST_PAUSE = 15.0
+# Each refusal cuts the rate and each success raises it. They balance when a few requests in a
+# hundred are refused, whatever the limit and however the server counts.
+_CUT = 0.06
+_RAISE = 0.001
+_FIRST_CUT = 0.25  # the first estimate is rough, so the first steps from it are large
+_FIRST_RAISE = 0.04
+_MOST_PER_SECOND = 0.3
+_STREAK = 25  # successes in a row after which the raises grow, as the limit must be further off
+_SPENT = 4  # refusals in a row that show an allowance to be used up
+_SHORT_WAIT = 1.0
+_FIRST_PAUSE = 0.2
+_LONGEST_PAUSE = 5.0
+_FASTEST = 1e6
 
 
 class Rate:
-    """Requests per second for one model: unlimited until the first 429. All times are given."""
+    """Requests per second for one model: unlimited until the first 429. All times are given.
+
+    Requests are known by the number that `sent` gives them, since answers come out of order.
+    """
 
     def __init__(self) -> None:
+        self.per_second = math.inf
         self.paused_until = -math.inf
         self.last_accepted = -math.inf
-        self._accepted: deque[float] = deque()  # when they were sent
-        self._cut_at = -math.inf
-        self._floor = self._ceiling = math.inf
-        self._fruitless_cuts = 0
+        self._recent: deque[float] = deque()  # when the last second's requests were sent
+        self._sent = self._sent_before_pause = self._last_refused = 0
+        self._cuts = self._in_a_row = 0
 
-    def at(self, now: float) -> float:
-        if self._ceiling == math.inf:
-            return math.inf
-        elapsed = max(now - self.paused_until, 0.0)
-        plateau = _CUT * self._ceiling
-        climb_seconds = math.log(plateau / self._floor) / _CLIMB
-        if elapsed < climb_seconds:
-            return self._floor * math.exp(_CLIMB * elapsed)
-        progress = (elapsed - climb_seconds) / _PROBE_SECONDS
-        return plateau + (self._ceiling - plateau) * max(progress, progress**3)
+    def sent(self, now: float) -> int:
+        self._recent.append(now)
+        while self._recent[0] < now - 1:
+            self._recent.popleft()
+        self._sent += 1
+        return self._sent
 
-    def accepted(self, sent: float, now: float) -> None:
+    def accepted(self, number: int, now: float) -> None:
         self.last_accepted = now
-        self._accepted.append(sent)
-        while self._accepted[0] < sent - _MEMORY_SECONDS:
-            self._accepted.popleft()
+        if number > self._last_refused and self.per_second < _FASTEST:
+            streak = (number - self._last_refused) / max(_STREAK, 2 * self.per_second)
+            step = _RAISE * (1 + streak**2) if self._cuts else _FIRST_RAISE
+            self.per_second *= 1 + min(step, _FIRST_RAISE, _MOST_PER_SECOND / self.per_second)
 
-    def refused(self, sent: float, now: float, retry_after: float | None) -> None:
-        if sent >= self._cut_at:  # others were already on their way at the last cut
-            self._cut(now, retry_after)
-        self.paused_until = max(self.paused_until, now + (retry_after or 0.0))
-
-    def _cut(self, now: float, retry_after: float | None) -> None:
-        since = [sent for sent in self._accepted if sent >= self._cut_at]
-        pause = 0.0
-        if since:
-            self._fruitless_cuts = 0
-            start = self._cut_at if self._cut_at > now - _MEMORY_SECONDS else min(since)
-            achieved = len(since) / max(now - start, 1.0)
-            self._ceiling = min(self.at(now), 2 * achieved)
-            self._floor = min(_CUT * self._ceiling, achieved)
-        elif retry_after is None:
-            # The allowance is spent; that says how long to wait, but nothing about the rate.
-            pause = min(0.1 * 2**self._fruitless_cuts, _LONGEST_PAUSE)
-            self._fruitless_cuts = min(self._fruitless_cuts + 1, 16)
-        if self._ceiling == math.inf:
-            self._floor, self._ceiling = 4.0, 1000.0
-        self._cut_at = now
-        self.paused_until = max(self.paused_until, now + pause)
+    def refused(self, number: int, now: float, retry_after: float | None) -> None:
+        in_a_row = self._in_a_row + 1 if number <= self._last_refused + 1 else 1
+        self._last_refused = max(number, self._last_refused)
+        if number <= self._sent_before_pause:  # it was already on its way
+            self.paused_until = max(self.paused_until, now + (retry_after or 0))
+            return
+        self._in_a_row = in_a_row
+        is_long = (retry_after or 0) > _SHORT_WAIT
+        # A stated wait is often rounded up to a second: dear for all to sit out at a high rate.
+        spent = max(_SPENT, self.per_second / 6) if retry_after else _SPENT
+        if self.per_second == math.inf:
+            self.per_second = len(self._recent)
+        elif in_a_row < spent and not is_long:
+            self._cuts += 1
+            self.per_second *= 1 - max(_CUT, _FIRST_CUT / self._cuts)
+            return
+        # A spent allowance says that everyone must wait, but little about the rate.
+        guess = min(_FIRST_PAUSE * 2 ** min(max(in_a_row - _SPENT, 0), 16), _LONGEST_PAUSE)
+        self.paused_until = now + (guess if retry_after is None else retry_after)
+        self._sent_before_pause = self._sent

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from .._errors import InvalidOutputError
-from .._parse import Cut, Parser, Reading, dumps
+from .._parse import Cut, Parser, Reading, dumps, loads
 from .._prompt import wording
 from .._records import Problem
 from .._schema.target import target_for
@@ -62,7 +61,7 @@ class Continue(Move):
         whole = self._extended(data, {})
         # Fields that had yet to come must not silently take their defaults.
         if unasked := _due_after(self._parser.target.schema, self._key, whole.missing):
-            return _RemainingFields(replace(whole, missing=unasked), self._parser)
+            return _RemainingFields(whole._replace(missing=unasked), self._parser)
         return self._finish(whole)
 
     def _take_cut(self, text: str, parser: Parser) -> Continue:
@@ -86,9 +85,13 @@ class Continue(Move):
 
     def _extended(self, items: list[Any], fields: dict[str, Any]) -> Cut:
         cut = self.so_far
+        # The kept items were fitted to the type, so a repeat of one shows only once it is too.
+        fitted = self._parser.read(dumps(_assembled(cut._replace(items=items)))).json
+        if fitted is not None:
+            items = loads(fitted)[self._key] if self._key else loads(fitted)
         items = cut.items + fresh_items(cut.items, items, labels=self._labels)
         if self._key is None:
-            return replace(cut, items=items)
+            return cut._replace(items=items)
         if any(likeness({k: v}) != likeness({k: cut.head.get(k, v)}) for k, v in fields.items()):
             raise truncated("The answer was cut off, and its continuation contradicts it.")
         missing = tuple(key for key in cut.missing if key not in fields)

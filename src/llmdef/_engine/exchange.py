@@ -84,6 +84,7 @@ class Exchange:
                 elif not error.transient or (error.retry_after or 0) > MAX_WAIT:
                     raise
                 elif job.pace.absorbs(self.model, error, requeued):
+                    wait = error.retry_after or 0.0
                     requeued += 1
                 elif failures < settings.transient_retries:
                     wait = _backoff(settings.backoff, failures, error.retry_after)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any
 
 from .._errors import InvalidOutputError, OutputError
@@ -70,7 +69,7 @@ class Patch(Move):
 
     def _failed(self, reason: str) -> Reading:
         message = f"{self._faulty.error} (The correction was unusable: {reason}.)"
-        return replace(self._faulty, fixes=(), error=InvalidOutputError(message, self._problems))
+        return self._faulty._replace(fixes=(), error=InvalidOutputError(message, self._problems))
 
 
 def _at(data: Any, path: Path) -> Any:

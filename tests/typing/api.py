@@ -1,0 +1,109 @@
+"""Checked by mypy and pyright, never run. Each line marked `wrong` must be rejected, and no other."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Literal, assert_type
+
+from pydantic import BaseModel
+
+from llmdef import Call, StructuredLLM, configure, llm_function, parse
+
+
+class Person(BaseModel):
+    name: str
+
+
+@llm_function
+def extract(text: str, *, strict: bool = False) -> Person:
+    raise NotImplementedError
+
+
+@llm_function(model="openai/gpt-4o", retries=1)
+async def label(text: str) -> Literal["a", "b"] | None:
+    raise NotImplementedError
+
+
+@llm_function()
+def compare(a: int, b: int) -> str:
+    raise NotImplementedError
+
+
+@llm_function
+def people(text: str) -> Iterator[Person]:
+    raise NotImplementedError
+
+
+@llm_function
+async def people_async(text: str) -> AsyncIterator[Person]:
+    raise NotImplementedError
+
+
+class Desk:
+    @llm_function
+    def method(self, text: str) -> int:
+        raise NotImplementedError
+
+    @llm_function
+    async def method_async(self, text: str) -> int:
+        raise NotImplementedError
+
+    @classmethod
+    @llm_function
+    def for_class(cls, text: str) -> int:
+        raise NotImplementedError
+
+    @staticmethod
+    @llm_function
+    def static(text: str) -> int:
+        raise NotImplementedError
+
+
+def right() -> None:
+    assert_type(extract("x", strict=True), Person)
+    assert_type(extract.run("x"), Call[Person])
+    assert_type(extract.stream("x").result(), Person)
+    assert_type(extract.with_options(retries=0)("x"), Person)
+    assert_type(next(extract.map(["x"], rpm=60)).value, Person)
+    assert_type(next(compare.starmap([(1, 2)])).value, str)
+    assert_type(next(people("x")), Person)
+    assert_type(people.run("x").value, list[Person])
+    assert_type(Desk().method("x"), int)
+    assert_type(Desk().method.run("x").value, int)
+    assert_type(Desk.method(Desk(), "x"), int)
+    assert_type(Desk.for_class("x"), int)
+    assert_type(Desk().for_class("x"), int)
+    assert_type(Desk.static("x"), int)
+    assert_type(Desk().static("x"), int)
+    assert_type(parse("", list[Person]), list[Person])
+    assert_type(StructuredLLM().complete_model("x", Person), Person | None)
+
+
+async def right_async() -> None:
+    assert_type(await label("x"), Literal["a", "b"] | None)
+    assert_type((await label.run("x")).value, Literal["a", "b"] | None)
+    assert_type(await Desk().method_async("x"), int)
+    async for call in Desk().method_async.map(["x"]):
+        assert_type(call.value, int)
+    async for person in people_async("x"):
+        assert_type(person, Person)
+    async with label.stream("x") as stream:
+        assert_type(await stream.result(), Literal["a", "b"] | None)
+
+
+async def mistakes() -> None:
+    extract(1)  # wrong
+    extract()  # wrong
+    extract("x", True)  # wrong
+    extract.run("x", strikt=True)  # wrong
+    extract.stream(1)  # wrong
+    extract.request(1)  # wrong
+    extract.map([1])  # wrong
+    extract.map(["x"], rmp=1)  # wrong
+    compare.map([1])  # wrong
+    extract.with_options(retries="2")  # wrong
+    configure(modle="x")  # wrong
+    print(extract("x").age)  # wrong
+    await extract("x")  # wrong
+    await label(1)  # wrong
+    Desk().method(1)  # wrong
+    Desk.for_class(1)  # wrong
+    Desk.static(1)  # wrong
