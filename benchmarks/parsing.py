@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from parsing_baml import baml_parser
 
-from llmdef._parse import parse
+from llmdef import parse
 from tests.parse.corpus import SETS, judge, load
 from tests.parse.reply_types import Invoice, Person
 
@@ -45,10 +45,13 @@ def replies(data):
     clean = json.dumps(data)
     return {
         "clean": clean,
+        "clean, keys sorted": json.dumps(data, sort_keys=True),
         "fenced": f"```json\n{clean}\n```",
         "in prose": f"Here is the result:\n\n```json\n{clean}\n```\n\nI hope this helps.",
         "broken: last comma": f"{clean[:-1]},{clean[-1]}",
         "broken: every comma": clean.replace("}", ",}"),
+        "broken: a comment": clean.replace(", ", ", // checked\n", 1),
+        "broken: lost comma": clean.replace(", ", "\n", 1),
         "broken: Python repr": repr(data),
         "broken: bare keys": clean.replace('{"', "{").replace(', "', ", ").replace('":', ":"),
     }

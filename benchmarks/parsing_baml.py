@@ -25,7 +25,7 @@ CLIENT = """client<llm> Unused {
 
 
 def baml_type(schema, root, classes):
-    """The nearest BAML type. pydantic then checks what BAML cannot say, as it does for its users."""
+    """The nearest BAML type. pydantic then checks what BAML cannot say."""
     if "$ref" in schema:
         return baml_type(root["$defs"][schema["$ref"].split("/")[-1]], root, classes)
     if "enum" in schema or "const" in schema:

@@ -182,7 +182,8 @@ def test_forward_references_to_local_classes(base):
     class Typed(typing.TypedDict):
         inner: "Target"
 
-    annotation = list[{"model": Model, "dataclass": Data, "typed dict": Typed}[base]]
+    holder = {"model": Model, "dataclass": Data, "typed dict": Typed}[base]
+    annotation = list[holder]
     with pytest.raises(UnresolvedName, match="Target"):
         target_for(annotation, {})
 

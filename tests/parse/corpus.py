@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
-SETS = {"cases.jsonl": "reply_types"}
+SETS = {"cases.jsonl": "reply_types", "second_cases.jsonl": "second_types"}
 adapter = cache(TypeAdapter)
 
 

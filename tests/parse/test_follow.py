@@ -60,11 +60,13 @@ def test_any_chunking_agrees_with_the_whole_reading():
         target = target_for(annotation)
         reading = Parser(target).read(reply)
         runs = [follow(annotation, chunks) for chunks in chunkings(reply + "\n", seed)]
-        if reply.startswith('{"name": "An\n'):  # drafts do not look back into an abandoned string
-            continue
         assert all(run[0].draft() == runs[0][0].draft() for run in runs) or reading.error, reply
         for follower, drafts, items in runs if reading.error is None else ():
-            if drafts and "json_repair" not in reading.fixes and "yaml" not in reading.fixes:
+            if (
+                follower.draft() is not None
+                and "json_repair" not in reading.fixes
+                and "yaml" not in reading.fixes
+            ):
                 drafted += 1
                 assert agrees(drafts[-1], reading.value), reply
             if items and not follower.restarts:  # nothing can foresee a correction

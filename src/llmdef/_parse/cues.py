@@ -13,13 +13,18 @@ def _any(words: str, other: str = "") -> re.Pattern[str]:
 
 
 def fold(prose: str) -> str:
-    """Prose as the patterns expect it: lower case, without emphasis or fences."""
+    """Prose as the patterns expect it: lower case, without emphasis, fences or links."""
     if "```" in prose or "~~~" in prose:
         prose = FENCE.sub("\n", prose)
+    if "://" in prose:
+        prose = _URL.sub("", prose)
     return prose.lower().replace("’", "'").replace("*", "")
 
 
 FENCE = pattern(r"(?:`{3,}+|~{3,}+)(?:(?i:json[5cl]?|ya?ml|js|javascript|py|python|te?xt)\b)?")
+
+# Declining
+
 _CANNOT = (
     r"(?:i|we)(?:'m| am|'re| are| was|'ll| will| do| did| have)?"
     r"(?: really| simply| just| still| currently| unfortunately)?"
@@ -33,19 +38,11 @@ REFUSAL = _any(
     r"|(?:must|have to|need to|will|'ll|respectfully) (?:decline|refuse)|i (?:decline|refuse)"
     r"|as an ai|as a language model|not comfortable|(?:sorry|apologi[sz]e|afraid),? (?:but )?"
     rf"{_CANNOT}(?! find)|(?:against|violates?) (?:\w+ ){{0,3}}(?:polic(?:y|ies)|guidelines)"
-    r"|no puedo|lo siento|je ne peux|désolée?|ich kann (?:\w+ ){0,5}nicht|kann ich (?:\w+ ){0,4}nicht"
+    r"|no puedo|lo siento|je ne peux|désolée?|ich kann (?:\w+ ){0,5}nicht"
+    r"|kann ich (?:\w+ ){0,4}nicht"
     r"|tut mir leid|não posso|non posso|mi dispiace|ik kan (?:\w+ ){0,4}niet|не могу",
     "无法|無法|抱歉|对不起|できません|申し訳|죄송|수 없",
 )
-UNFINISHED = pattern(
-    r"(?:[,:(]|\b(?:and|but|or|the|an|to|of|with|because|would|which|is|was|i)|(?<=\w\w )a) *\Z"
-)
-"""Ends text that stops in the middle of a sentence."""
-REASON = _any(
-    r"because|since|as|from|based|born|given|per|so i|i \w+ed|\w+ed (?:to|from|by|as|on|in)|total"
-    r"|page|p|line|row|section|paragraph|found|all|iso|rfc|utf|utc|scale|out of|confidence|adds?"
-)
-"""Accounts for a number that is not in the answer."""
 INABILITY = _any(
     rf"{_CANNOT}(?! (?:find|see any|spot|locate|detect))|sorry|apolog\w+|unable to(?! find)"
     r"|(?:please|could you|can you) (?:provide|share|send|paste|clarify|specify|upload|tell)"
@@ -59,21 +56,17 @@ INABILITY = _any(
 CANNOT = _any(_CANNOT)
 NO_INPUT = _any(
     r"(?:please|could you|can you|once you|when you|after you) (?:provide|share|send|paste|upload"
-    r"|give|attach)|(?:no|n't|not) (?:\w+ ){0,2}(?:text|input|document|file|content|image|attachment)"
+    r"|give|attach)|(?:no|n't|not) (?:\w+ ){0,2}(?:text|input|document|file|content|image"
+    r"|attachment)"
     r" (?:was |has been |is )?(?:provided|given|attached|included|supplied)"
     r"|(?:didn't|haven't|did not|have not|forgot to) (?:provide|attach|include|share|give)\w*"
     r"|need (?:more|the|additional|some) (?:information|context|details|text|input|file|document)"
     r"|i(?: will|'ll| would|'d) (?:then )?(?:reply|respond|return|answer)"
 )
 """Before a value, shows that the model has not yet done the work."""
-ABSENCE = _any(
-    r"null|none|omit\w*|empty|blank|left (?:\w+ ){0,2}out|defaults?|optional|missing|absent"
-    r"|(?:not|n't|never|no \w+(?: \w+){0,2}) (?:\w+ ){0,2}(?:given|provided|mention\w*|stated?|specif\w+"
-    r"|includ\w+|listed|appears?|available|present|found)|find|contain|mention|specify"
-)
-"""Explains a field that has no value, which is the usual reason for a negation near an answer."""
-CONTRAST = pattern(r"\W*(?:but|however|though|although|yet|except|and|plus|only)\b|.*, though\W*\Z")
 APOLOGY = _any(rf"{_CANNOT}(?! find)|sorry|apolog\w+")
+
+# Between two values
 
 CORRECTION = _any(
     r"wait|oops|whoops|correction|corrected|correcting|correct (?:\w+ )?(?:is|answer|version|one)"
@@ -85,8 +78,10 @@ CORRECTION = _any(
     r"|(?:had|got) (?:\w+ ){1,3}wrong|right (?:one|answer|version)|on (?:re-?reading|reflection)"
 )
 NO_CORRECTION = _any(
-    r"or|alternative\w*|option|if|unless|either|might|maybe|perhaps|possibly|could(?! not|n't)|also possible"
-    r"|not sure|unsure|depend\w*|(?:no|not an?|without|common|typical) (?:correction|mistake|error)s?"
+    r"or|alternative\w*|option|if|unless|either|might|maybe|perhaps|possibly|could(?! not|n't)"
+    r"|also possible"
+    r"|not sure|unsure|depend\w*|(?:no|not an?|without|common|typical) (?:correction|mistake"
+    r"|error)s?"
     r"|(?:first|original|previous|earlier|above) (?:\w+ )?(?:is|was) (?:right|correct|fine)"
     r"|never ?mind|stands|another|second (?:person|one|record|item|entry)|as well|too",
     r"\?",
@@ -94,14 +89,19 @@ NO_CORRECTION = _any(
 ADDITION = _any(r"also|add|adding|added|additional\w*|missed|forgot|left out|plus|more|rest")
 REMOVAL = pattern(r"\b(?:remove|drop|delete|exclude|minus|without|except)(?: th\w+)?(?: \w+)?\W*\Z")
 
+# After a value
+
 RETRACTION = _any(
     r"wait|oops|whoops|hmm+|hold on|correction|corrected|mistakes?|mistaken|my bad|typo|wrong"
-    r"|incorrect|invalid|inaccurate|outdated|mis(?:read|counted|took|typed|spoke|calculated)|erratum"
+    r"|incorrect|invalid|inaccurate|outdated|mis(?:read|counted|took|typed|spoke|calculated)"
+    r"|erratum"
     r"|scratch that|strike that|(?:start|starting) (?:over|again)|i meant|sorry|apolog\w+|actually"
-    r"|in fact|(?:it|that|s?he|they)(?:'s|'re| is| are) really|on (?:reflection|closer \w+|review)|second (?:thoughts?|look)|never ?mind"
+    r"|in fact|(?:it|that|s?he|they)(?:'s|'re| is| are) really"
+    r"|on (?:reflection|closer \w+|review)|second (?:thoughts?|look)|never ?mind"
     r"|disregard|ignore (?:that|this|it|the above)|re-?(?:check|read|count|consider)\w*"
     r"|let me(?! know)|looking again|make (?:that|it)|(?:change|replace|swap|remove|drop) \S+"
-    r"|should(?: not|n't)|should (?:be|have|read|say)(?! valid| enough| all| what| ready| fine| able)"
+    r"|should(?: not|n't)|should (?:be|have|read|say)(?! valid| enough| all| what| ready| fine"
+    r"| able)"
     r"|ought to|(?:not|n't) (?:quite )?(?:right|correct|accurate|real|true|belong|the answer|use)"
     r"|(?:correct|right|true|real) \w+ (?:is|was|are)|made (?:\w+ )?up|invented|fabricated"
     r"|fictional|fictitious|dummy|placeholders?|hypothetical|illustrat\w+|guess(?:ed)?"
@@ -111,7 +111,8 @@ RETRACTION = _any(
     r"|instead(?! of)|more (?:accurate\w*|like|appropriate|fitting)|come to think|thinking about"
     r"|(?:just|now) (?:noticed?|see|saw)|reali[sz]ed?|oh|swapped|mixed (?:\w+ )?up|confus\w+"
     r"|overlooked|off by|withdraw|retract|take (?:that|it) back|was the (?:input|old|original)"
-    r"|(?:i'm|i am) (?:not sure|unsure)|(?:do not|don't) (?:know|trust|rely)|nicht|forget (?:that|it)"
+    r"|(?:i'm|i am) (?:not sure|unsure)|(?:do not|don't) (?:know|trust|rely)|nicht"
+    r"|forget (?:that|it)"
     r"|use (?:that|\d\S*)|(?:skip|flip|scratch) (?:it|that|the)|take this back|alternative|option"
     r"|other hand|would be the|looks like|send me|joking|spelled (?!as|the|out|exactly)\w+|fel|feil"
     r"|moment|halt|warte|falsch|fehler|korrektur|eigentlich|entschuldig\w+|nein|sondern|beispiel"
@@ -122,12 +123,30 @@ RETRACTION = _any(
     r"(?m:^\W*(?:edit|update|no|nope|or)\b[:,.! ](?<!no ))|, not \W?(?:\d|[\"'])"
     r"|等等|不对|错|錯|更正|应该|其实|示例|訂正|間違|正しくは|잠깐|틀|정정|수정|아니|실수",
 )
+UNFINISHED = pattern(
+    r"(?:[,:(]|\b(?:and|but|or|the|an|to|of|with|because|would|which|is|was|i)|(?<=\w\w )a) *\Z"
+)
+"""Ends text that stops in the middle of a sentence."""
+REASON = _any(
+    r"because|since|as|from|based|born|given|per|so i|i \w+ed|\w+ed (?:to|from|by|as|on|in)|total"
+    r"|page|p|line|row|section|paragraph|found|all|iso|rfc|utf|utc|scale|out of|confidence|adds?"
+)
+"""Accounts for a number that is not in the answer."""
+ABSENCE = _any(
+    r"null|none|omit\w*|empty|blank|left (?:\w+ ){0,2}out|defaults?|optional|missing|absent"
+    r"|(?:not|n't|never|no \w+(?: \w+){0,2}) (?:\w+ ){0,2}(?:given|provided|mention\w*|stated?"
+    r"|specif\w+"
+    r"|includ\w+|listed|appears?|available|present|found)|find|contain|mention|specify"
+)
+"""Explains a field that has no value, which is the usual reason for a negation near an answer."""
+CONTRAST = pattern(r"\W*(?:but|however|though|although|yet|except|and|plus|only)\b|.*, though\W*\Z")
 INCOMPLETE = _any(
     r"etc|and so (?:on|forth)|and (?:\w+ ){0,2}(?:more|others)|\d+ (?:more|others)|truncated"
     r"|(?:first|last|top) (?:\d+|few|two|three|five|ten)(?: \w+)? (?:of|only|out)"
     r"|(?:only|just|are) the first (?:\d+|few|two|three|five|ten)|for brevity|partial|incomplete"
     r"|(?:remaining|rest|others)(?: \w+){0,4} (?:follow|omitted|are similar|later|next)"
-    r"|(?:page|part|batch) \d+ of|some of|belongs|(?:too|as well)(?=\W*\Z)|to be continued|continue[sd]?|so far|(?:not|n't) (?:the )?(?:complete|exhaustive|full)"
+    r"|(?:page|part|batch) \d+ of|some of|belongs|(?:too|as well)(?=\W*\Z)|to be continued"
+    r"|continue[sd]?|so far|(?:not|n't) (?:the )?(?:complete|exhaustive|full)"
     r"|i (?:missed|forgot)|(?:also|plus) (?:add|include)|there are more",
     r"(?m:^\W*?(?:\.\.\.|…)\W*$)",
 )
@@ -138,21 +157,27 @@ COURTESY = pattern(
 )
 FOOTNOTE = pattern(r"(?m)^\W{0,3}\[\^?\d+\].*")
 
+# Before a value
+
 EXAMPLE = _any(
     r"for (?:example|instance)|examples?|samples?|templates?|such as|look(?:s|ed)? (?:\w+ )?like"
     r"|something like|hypothetical\w*|suppose|imagine|pretend|placeholders?|dummy|fictional|mock"
-    r"|made.up|illustrat\w+|typical|generic|(?:wrong|incorrect|invalid|bad) \w+|draft|first (?:try|guess)"
+    r"|made.up|illustrat\w+|typical|generic|(?:wrong|incorrect|invalid|bad) \w+|draft"
+    r"|first (?:try|guess)"
     r"|you (?:gave|sent|provided|showed|wrote)|previously|initially|at first"
-    r"|(?:input|original|previous)(?= ?(?:answer|json|data|version|record|was|is)?(?: was| is)?\W*\Z)"
+    r"|(?:input|original|previous)(?= ?(?:answer|json|data|version|record|was|is)?(?: was"
+    r"| is)?\W*\Z)"
     r"|(?:valid|correct|proper) \w+ (?:has|is|looks)|(?:must|should) (?:follow|match|have|look)"
     r"|an? \w+ would be|stand-in|first attempt|old \w+ was|allowed|permitted|choose from|options"
     r"|before(?=:)|esimerkiksi|örneğin|przykład|exempel|eksempel|contoh|ví dụ|مثال|उदाहरण"
     r"|beispiel\w*|exemple|ejemplo|exemplo|esempio|bijvoorbeeld|например|пример",
-    r"\A\W*(?:the )?(?:\w+ )?format(?: is| \w+ be)?\W*\Z|\be\.g\.|\bz\. ?b\.|例如|示例|比如|例えば|예를",
+    r"\A\W*(?:the )?(?:\w+ )?format(?: is| \w+ be)?\W*\Z|\be\.g\.|\bz\. ?b\."
+    r"|例如|示例|比如|例えば|예를",
 )
 SOURCE = pattern(
     r"\b(?:from|on|in|at|for|following|using|per|given|to|of) (?:the|your|this) (?:\w+ )?"
-    r"(?:input|original|template|sample(?= you| text|,)|example(?= format| above|,)|you \w+)(?: \w+ you \w+| you \w+)?"
+    r"(?:input|original|template|sample(?= you| text|,)|example(?= format| above|,)"
+    r"|you \w+)(?: \w+ you \w+| you \w+)?"
     r"|\b(?:text|schema|format|document|data) (?:that )?you (?:gave|sent|provided)"
 )
 """Names where the answer came from, in words that would otherwise bring in an example."""
@@ -162,9 +187,11 @@ MADE_UP = _any(
 )
 FORMAT = _any(r"format|schema|structure|shape|form|type|pattern")
 ANSWER = _any(
-    r"(?:my|final|actual|real|the) (?:\w+ )?(?:answer|result|response|output)(?! (?:would|should|might|must|format|look))"
+    r"(?:my|final|actual|real|the) (?:\w+ )?(?:answer|result|response|output)(?! (?:would|should"
+    r"|might|must|format|look))"
     r"|here(?:'s| is| are) (?:the|my|your)(?! (?:\w+ )?(?:example|sample|template|format|schema))"
-    r"|here it is|i get|extracted|filled.in|matching|(?:for|from|in) (?:this|your) (?:text|case|input|review|document)"
+    r"|(?m:^)(?:answer|result|response|output) (?:for|to)|here it is|i get|extracted|filled.in"
+    r"|matching|(?:for|from|in) (?:this|your) (?:text|case|input|review|document)"
     r"|(?<!example )(?<!sample )(?<!expected )(?:answer|result|response|output)(?=:)"
 )
 CONDITION = _any(
@@ -175,13 +202,15 @@ CONDITION = _any(
     "如果|假如|もし",
 )
 DENIAL = pattern(
-    r"(?:\bnot(?: to \w+)?|n't|\berror for|\bexcluded?|\bremoved|\brejected|\bskipped|\bnever|\binstead of|\brather than|\bavoid|\bexcept|\bexcluding|\bnicht|\bpas"
+    r"(?:\bnot(?: to \w+)?|n't|\berror for|\bexcluded?|\bremoved|\brejected|\bskipped|\bnever"
+    r"|\binstead of|\brather than|\bavoid|\bexcept|\bexcluding|\bnicht|\bpas"
     r"|\bno es|不是)(?: (?:be|return|use|say|output|give|include|answer|this|these|the))*[\s:`]*\Z"
 )
 """Ends the words just before something that is not the answer."""
 ASIDE = _any(
     r"reasons?|reasoning|why|because|questions?|options|ways|try|suggest\w*|consider\w*|i need|know"
-    r"|steps i|plan|approach|notes?|criteria|candidates|possib\w+|checked|looked|searched|skipped|ignored"
+    r"|steps i|plan|approach|notes?|criteria|candidates|possib\w+|checked|looked|searched|skipped"
+    r"|ignored"
     r"|removed|omitted|following (?:fields|keys)|fields|format|schema|can"
 )
 """Brings in lines that are about the answer, and are not it."""
@@ -191,6 +220,8 @@ CITATION = pattern(
 )
 INTRODUCTION = pattern(r"(?:[:：=>→]|\b(?:is|are|was|were|be|get|gives))[\s`]*\Z")
 
+# In a sentence that names a scalar
+
 NEGATION = _any(
     r"not|no|never|neither|nor|none|nothing|nobody|without|hardly|barely|scarcely|cannot|non"
     r"|far from|anything but|opposite|contrary|unlike|instead|rather|except|lacks?|fails?|den\w+"
@@ -199,7 +230,8 @@ NEGATION = _any(
 )
 _QUALIFIES = (
     r"or|either|maybe|perhaps|possibly|probably|likely|might|if|unless|whether|depend\w*|mixed|both"
-    r"|part(?:ly|ially)|in part|somewhat|unclear|unsure|uncertain|unknown|ambiguous|doubt\w*|guess\w*"
+    r"|part(?:ly|ially)|in part|somewhat|unclear|unsure|uncertain|unknown|ambiguous|doubt\w*"
+    r"|guess\w*"
     r"|assum\w+|but|however|although|though|yet|sometimes|usually|hard to|difficult to|only|except"
     r"|provided|as long as|no way|to tell|determined?|(?:not|n't) (?:know|say|clear|sure|enough)"
     r"|(?:may|could) (?:also )?be|technically|question|thank\w*"
@@ -210,7 +242,8 @@ HEDGE = _any(
     rf"{_QUALIFIES}|may|could|would(?! (?:say|classify|rate|label|call))|should|suppos\w+|normally"
     r"|typically|expect\w*|hop\w+|wish\w*|claim\w*|alleged\w*|thought|initially|originally"
     r"|previously|formerly|used to|example|instance|sarcas\w+|ironic\w*|tempt\w+|some|others"
-    r"|opening|beginning|first|half|part|still|i need|wanted|pretend\w*|says?(?<!d say)|said|were it",
+    r"|opening|beginning|first|half|part|still|i need|wanted|pretend\w*|says?(?<!d say)|said"
+    r"|were it",
     r"\?|\.\.\.|…",
 )
 """Weakens a statement anywhere in it."""
@@ -227,9 +260,12 @@ INEXACT = _any(
 )
 """Shows that the number, for which § stands, is not simply the answer."""
 
+# Languages and sentences
+
 ENGLISH = _any(
     r"the|is|are|was|were|of|and|to|it|this|that|there|with|for|has|have|not|you|i|they|he|she"
-    r"|because|from|as|on|at|by|be|its|their|all|but|if|when|my|we|your|in|does|will|so|hope|here|note"
+    r"|because|from|as|on|at|by|be|its|their|all|but|if|when|my|we|your|in|does|will|so|hope|here"
+    r"|note"
 )
 FOREIGN = _any(
     r"der|das|ist|nicht|kein\w*|und|ein|eine|ich|sie|est|le|les|une|ne|pas|je|vous|el|los|las|es"
@@ -237,12 +273,14 @@ FOREIGN = _any(
     r"[^\W\d_a-zà-ÿ]",
 )
 FAMILIAR = _any(
-    r"der|die|das|ist|ich|und|sie|est|le|les|je|vous|el|los|es|que|de|la|il|che|het|een|это|если|я",
-    "[的了是请希はをがす다요]",
+    r"der|die|das|ist|ich|und|sie|est|le|les|je|vous|el|los|es|que|de|la|il|che|het|een|это|если|я"
+    r"|bonne|merci|voilà|gracias|saludos|danke|grüße|grazie|obrigad[oa]|bedankt|спасибо",
+    "[的了是请希はをがす다요]|ください",
 )
 """Shows that prose is in one of the languages whose retractions RETRACTION lists."""
+_URL = pattern(r"https?://[^\s)\]]++")
 _WORD = pattern(r"[^\W\d_]{2,}")
-_SENTENCE_END = pattern(r"(?<!\be\.g)(?<!\bi\.e)[.!?。](?=\s)|\n")
+_SENTENCE_END = pattern(r"(?<!\be\.g)(?<!\bi\.e)[.!?](?=\s)|[\n。]")
 
 
 def is_english(prose: str) -> bool:

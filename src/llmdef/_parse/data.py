@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Callable
 from decimal import Decimal
-from json import encoder
 from typing import Any, NoReturn
 
 from .lazy import pattern
@@ -61,9 +60,9 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _decoder = json.JSONDecoder(
     parse_float=Decimal, parse_constant=_refuse, object_pairs_hook=_without_duplicates
 )
-decode_at: Callable[[str, int], tuple[Any, int]] = _decoder.scan_once  # type: ignore[attr-defined]
+decode_at: Callable[[str, int], tuple[Any, int]] = _decoder.raw_decode
 """The strict JSON value at an offset and its end. Raises one of NOT_STRICT."""
-NOT_STRICT = (ValueError, StopIteration, ArithmeticError, RecursionError)
+NOT_STRICT = (ValueError, ArithmeticError, RecursionError)
 
 
 def loads(text: str) -> Any:
@@ -80,12 +79,16 @@ def _digits(value: Any) -> str:
     return f"{_MARK}{value}{_MARK}"
 
 
-_encode = encoder.c_make_encoder(  # type: ignore[attr-defined]
-    None, _digits, encoder.encode_basestring, None, ":", ",", False, False, False
-)
+_encode = json.JSONEncoder(
+    ensure_ascii=False,
+    check_circular=False,
+    allow_nan=False,
+    separators=(",", ":"),
+    default=_digits,
+).encode
 
 
 def dumps(data: Any) -> str:
     """Compact JSON text, with non-ASCII characters as they are."""
-    text = "".join(_encode(data, 0))
+    text = _encode(data)
     return text.replace(f'"{_MARK}', "").replace(f'{_MARK}"', "") if _MARK in text else text

@@ -8,24 +8,37 @@ from typing import Any, NoReturn
 NOTHING: Any = object()
 
 
+class Pieces:
+    """Text that only grows. It is joined when someone looks, and then only its new pieces."""
+
+    __slots__ = ("_joined", "parts")
+
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        self._joined = 0, ""
+
+    def text(self, count: int | None = None) -> str:
+        count = len(self.parts) if count is None else count
+        done, text = self._joined
+        if count < done:
+            return "".join(self.parts[:count])
+        text += "".join(self.parts[done:count])
+        self._joined = count, text
+        return text
+
+
 class Growing:
-    """A string so far. It is joined only if someone looks, so that a snapshot costs no copy."""
+    """A string as far as it had come, at the cost of no copy."""
 
-    __slots__ = ("_count", "_parts")
+    __slots__ = ("count", "pieces")
 
-    def __init__(self, parts: list[str]) -> None:
-        self._parts = parts
-        self._count = len(parts)
-
-    def text(self) -> str:
-        parts = self._parts
-        if self._count < len(parts):
-            return "".join(parts[: self._count])
-        return "".join(parts)
+    def __init__(self, pieces: Pieces) -> None:
+        self.pieces = pieces
+        self.count = len(pieces.parts)
 
 
 def _shown(value: Any) -> Any:
-    return value.text() if type(value) is Growing else value
+    return value.pieces.text(value.count) if type(value) is Growing else value
 
 
 def plain(value: Any) -> Any:

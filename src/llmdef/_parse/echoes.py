@@ -11,22 +11,27 @@ from .._schema.shape import Shape, spelling
 from .data import Bare
 from .lazy import pattern
 
-SUSPECT = r'"(?:[<\[{…]|\.\.|\(|YOUR_|INSERT_|str(?:ing)?"|etc\.?"|and so on|and [0-9]+ )'
+SUSPECT = r'"(?:[<\[{…]|\.\.|\(|YOUR_|INSERT_|str(?:ing)?"|etc\.|and so on|and [0-9]+ )'
 """Occurs in the JSON text of all data in which `placeholder_in` can find something."""
 
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
-_KEYWORDS = frozenset(
-    ["type", "title", "description", "properties", "required", "items", "prefixItems", "additionalProperties", "enum", "const", "format", "default", "anyOf", "oneOf", "allOf", "$ref", "$defs", "definitions", "$schema", "minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength", "pattern", "discriminator", "uniqueItems", "exclusiveMinimum", "exclusiveMaximum"]
-)
+_KEYWORDS = frozenset({
+    "type", "title", "description", "properties", "required", "items", "prefixItems",
+    "additionalProperties", "enum", "const", "format", "default", "anyOf", "oneOf", "allOf", "$ref",
+    "$defs", "definitions", "$schema", "minimum", "maximum", "minItems", "maxItems", "minLength",
+    "maxLength", "pattern", "discriminator", "uniqueItems", "exclusiveMinimum", "exclusiveMaximum",
+})  # fmt: skip
 _SLOT = pattern(r"<([\w ',./|-]{1,60})>|\[([\w ',./|-]{1,60})\]|\{\{?([\w ]{1,60})\}\}?")
-_ASKS_TO_FILL = pattern(r"^(?:your|insert|enter|fill in)[ _]|[ _]here$|^placeholder$", re.I)
+_ASKS_TO_FILL = pattern(r"^(?:your|insert|fill in)[ _]|(?<!click)[ _]here$|^placeholder$", re.I)
 _TYPE_NAME = pattern(
-    r"(?:string|str|int|integer|number|float|bool|boolean|date|decimal)(?: ?(?:\||or) ?(?:null|None))?"
+    r"(?:string|str|int|integer|number|float|bool|boolean|date|decimal)(?: ?(?:\||or) ?(?:null"
+    r"|None))?"
 )
 _STAND_IN = pattern(r"(?:value|text|item|answer|string|str)[ _]?\d?|\w+ \w[\w ]*", re.I)
 _ELLIPSIS = pattern(
-    r"\(?(?:\.\.\.+|…)\)?|(?:\.\.\.|…) ?\(?(?:and )?(?:\d+ )?(?:more|other|etc|so on|rest|remaining).*"
-    r"|etc\.?|and so on\.*|and \d+ (?:more|others?)\b.*"
+    r"\(?(?:\.\.\.+|…)\)?|(?:\.\.\.|…) ?\(?(?:and )?(?:\d+ )?(?:more|other|etc|so on|rest"
+    r"|remaining).*"
+    r"|etc\.+|and so on\.*|and \d+ (?:more|others?)\b.*"
     r"|[\[(<](?:\w+ ){0,3}(?:more|omitted|truncated|remaining)(?: \w+){0,3}[\])>]"
 )
 _ELIDED = "An ellipsis stands for items; write every item"
@@ -76,20 +81,16 @@ def placeholder_in(data: Any, shape: Shape) -> Problem | None:
         inner = slot[slot.lastindex or 0] if slot else ""
         if text.startswith(("YOUR_", "INSERT_")) and text.endswith("_HERE"):
             inner = text
+        key = next((step for step in reversed(path) if isinstance(step, str)), "")
+        names_a_type = key and "type" not in key.lower() and _TYPE_NAME.fullmatch(text)
         problem = Problem(path, f"{text[:80]!r} is a placeholder; give the real value")
-        if _ASKS_TO_FILL.search(inner) or (type(text) is Bare and _TYPE_NAME.fullmatch(text)):
+        if _ASKS_TO_FILL.search(inner) or (type(text) is Bare and names_a_type):
             return problem
         if not all_stand_in:
             continue
-        key = next((step for step in reversed(path) if isinstance(step, str)), "")
         named = bool(key and inner) and spelling(key).rstrip("s") in spelling(inner)
         described = text[:1] == "<" and _STAND_IN.fullmatch(inner)
-        if (
-            named
-            or described
-            or text in ("...", "…")
-            or (bool(key) and _TYPE_NAME.fullmatch(text) and "type" not in key.lower())
-        ):
+        if named or described or names_a_type or text in ("...", "…"):
             first = first or problem
         elif _shape_at(shape, path).core.kind != "label":
             all_stand_in = False

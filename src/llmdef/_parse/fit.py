@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -20,7 +21,7 @@ _EXACT: dict[str, Any] = {"str": str, "int": int, "bool": bool}
 _SEVERAL = pattern(
     r"[,;|/&\n，、\[{]|\b(?:and|or|no|not|cannot|[Ss]orry|No|I|[Uu]nable|any|all)\b|n't|^\s*[-*•]"
 )
-_NOT_A_VALUE = pattern(r"[-+]?(?:nan|inf|infinity|undefined|[\d.].*)", 2)
+_NOT_A_VALUE = pattern(r"[-+]?(?:nan|inf|infinity|undefined|[\d.].*)", re.I)
 _IGNORED_DATA = "extra_keys"
 
 
@@ -39,7 +40,7 @@ class Fitter:
         self.fixes: list[str] = []
         self.problems: list[Problem] = []
         self.misfits = 0
-        self._memo: dict[tuple[int, int], tuple[Any, Any, Fitter]] = {}
+        self._memo: dict[tuple[int, Shape, bool], tuple[Any, Any, Fitter]] = {}
 
     def fit(self, data: Any, shape: Shape, path: Path = (), lenient: bool = False) -> Any:
         """Never changes `data` in place. Raises TooDeep."""
@@ -79,7 +80,7 @@ class Fitter:
 
     def _trial(self, data: Any, shape: Shape, path: Path, spare: bool) -> tuple[Any, Fitter]:
         """Fit without committing. Remembered, as nested unions would try each part many times."""
-        key = id(data), id(shape) + spare
+        key = id(data), shape, spare
         if key not in self._memo or not isinstance(data, dict | list):
             trial = Fitter(self.null_is_absent, spare)
             trial._memo = self._memo
@@ -130,9 +131,9 @@ class Fitter:
         members = shape.members
         if data is None and shape.nullable:
             return None
-        if type(data) is Bare and data.lower() in ("null", "none", "~") and shape.nullable:
-            if not any(spelling(data) in member.spellings for member in members):
-                return None
+        is_null = type(data) is Bare and data.lower() in ("null", "none", "~") and shape.nullable
+        if is_null and not any(spelling(data) in member.spellings for member in members):
+            return None
         if lenient and shape.lenient and not isinstance(data, dict | list | Bare | bool | Decimal):
             return self._spare(data, shape, path)
         options = shape.options
@@ -194,7 +195,8 @@ class Fitter:
                     field = None
             if field is None:
                 unknown.append(key)
-                key = self.fit(key, shape.keys, path) if _has_labels(shape.keys) else key
+                if shape.keys and _has_labels(shape.keys):
+                    key = self.fit(key, shape.keys, path)
                 if key in result:
                     self._object_to(path, f"The key {key!r} is given twice; give it once")
                 result[key] = self.fit(value, shape.extra or ANY, (*path, key))
@@ -377,8 +379,8 @@ def _agree(one: Any, other: Any) -> bool:
     return same(one, other) or (numbers and str(one) == other)
 
 
-def _has_labels(keys: Shape | None) -> bool:
-    return keys is not None and keys.kind == "label" and all(type(x) is str for x in keys.labels)
+def _has_labels(keys: Shape) -> bool:
+    return keys.kind == "label" and all(type(label) is str for label in keys.labels)
 
 
 def _listed(keys: list[str]) -> str:

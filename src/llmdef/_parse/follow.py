@@ -16,6 +16,7 @@ from .text import TextReader
 from .values import TooDeep, Value
 from .vet import is_example, is_fragment
 from .views import TextView, View, grows, holds
+from .wrappers import CALL_KEYS
 
 
 class Follower:
@@ -41,10 +42,10 @@ class TextFollower(Follower):
 
     def feed(self, chunk: str) -> bool:
         self._reader.feed(chunk)
-        return bool(chunk and self._reader.text)
+        return bool(chunk and self._reader.answer.parts)
 
     def draft(self) -> Any:
-        return self._reader.text or None
+        return self._reader.answer.text() or None
 
 
 class _Track:
@@ -76,7 +77,7 @@ class _Track:
         """The open string, if drafts must not show it."""
 
     def catch_up(self) -> bool:
-        """Bring the views of the open containers up to date. Returns whether a draft would differ."""
+        """Update the views of the open containers. Returns whether a draft would differ."""
         view = self.view or self._find_answer()
         if view is None:
             return False
@@ -120,6 +121,14 @@ class _Track:
         self.is_sure &= all(next(iter(f.data), f.key) == f.key for f in frames[:depth])
         self.view, self.depth = View(frames[depth].data, shape), depth
         return self.view
+
+    def shows_a_call(self) -> bool:
+        """Whether the "name" in the drafts has turned out to be that of a tool."""
+        view, stack = self.view, self.value.stack
+        if view is None or view.done > 3 or "name" not in view.shape.core.fields:
+            return False
+        keys = [*view.data, *(frame.key for frame in stack[self.depth : self.depth + 1])]
+        return any(key in CALL_KEYS and key not in view.shape.core.accepted for key in keys)
 
     def has_something_to_show(self) -> bool:
         """A draft begins with the first field or item, unless the brackets may be a citation."""
@@ -186,6 +195,11 @@ class JSONFollower(Follower):
         self._open = _Track(value, before, found, self._assessor)
 
     def _catch_up(self, track: _Track) -> None:
+        if track.shows_a_call():
+            if self._shown is track:
+                self._shown, self._draft, self._changed = None, None, True
+                self.restarts += 1
+            track = self._open = _Track(track.value, track.before, track.among, self._assessor)
         changed = track.catch_up()
         if track is not self._shown and (changed := track.has_something_to_show()):
             if not self._may_replace_the_shown(track):

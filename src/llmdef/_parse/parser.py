@@ -147,9 +147,9 @@ class Parser:
         reader.feed(text, final=True)
         if reader.closing:
             return _failed(failure(NO_ANSWER, TruncatedError))
-        if not reader.text:
+        if not reader.answer.parts:
             return _failed(failure(NO_ANSWER if reader.reasoned else "The reply is empty."))
-        text = _out_of_envelope(reader.text, self._assessor.envelope)
+        text = _out_of_envelope(reader.answer.text(), self._assessor.envelope)
         return self._conclude(Answer(text, text, dumps(text), ("reasoning",) * reader.reasoned), {})
 
 

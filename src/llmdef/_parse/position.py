@@ -6,7 +6,7 @@ from itertools import islice
 
 from .._schema.shape import Shape
 from .values import Frame, Value
-from .wrappers import may_wrap
+from .wrappers import CALL_KEYS, may_wrap
 
 _KEYS_SEEN = 16
 _WRAPPERS = 4
@@ -21,11 +21,16 @@ def answer_depth(stack: list[Frame], shape: Shape, envelope: str | None) -> int 
         if depth == 0 and envelope and (key == envelope or not (key or frame.data)):
             continue
         keys = [*islice(frame.data, _KEYS_SEEN), *([] if key is None else [key])]
+        if shape.core.fields and any(k in CALL_KEYS and not shape.core.field_for(k) for k in keys):
+            continue
         for option in shape.options:
             if option.kind == "any" or (option.kind == "object" and not option.fields):
                 return depth
             if any(option.field_for(name) for name in keys):
                 return depth
+        item = shape.core.item
+        if item and any(option.field_for(name) for option in item.options for name in keys):
+            return None  # one item without its list, and no wrapper
         if key is None or not may_wrap(key, shape):
             return None
     return None

@@ -31,7 +31,7 @@ _TAG_BEGUN = pattern(r"[<◁][\w/|:<>]{0,30}\Z|\[/?[tT]?[hinkHINK]{0,4}\Z")
 _LANGUAGE = pattern(r"[A-Za-z][\w+-]{0,15}(?=[\s\[{]|\Z)|")
 _SUBSCRIPT = pattern(r"[\w\"']")
 _TUPLE = pattern(r"""\s*+\((?=["'(]|-?[\d.]++,)""")
-_RESTART = pattern(r"""\n\n[^\n"]*+\n*+(?:```\w*+\n)?[\[{][\[{\s]*+["']""")
+_RESTART = pattern(r"""\n\n[^\n"{]{0,400}+\n{0,3}+(?:```\w*+\n)?[\[{][\[{\s]{0,99}+["']""")
 _PATIENCE = 256
 _RECALLED = 1000
 _RESTARTS = 4
@@ -99,7 +99,10 @@ class Scanner:
         going = True
         while going:
             if self.value is not None:
-                at, going = self._in_value(self.value, text, at, final)
+                value = self.value
+                at, going = self._in_value(value, text, at, final)
+                if value.broken and (again := self._swallowed(value)):
+                    text, at = (text, at - len(again)) if final else (again + text[at:], 0)
             elif self.reasoning is not None:
                 at, going = self._in_reasoning(self.reasoning, text, at, final)
             else:
@@ -181,11 +184,6 @@ class Scanner:
         if value.broken and _is_prose(value):
             self.prose.append(text[self._start : at] if final else " … ")
             return at, True
-        if value.broken and value.string and final and self._restarts < _RESTARTS:
-            # The string was abandoned, and swallowed the start of a new answer.
-            self._restarts += 1
-            swallowed = _RESTART.search(text, at, at + 2000)
-            at = swallowed.start() if swallowed else at
         if value.broken:
             value.faults.append(
                 Problem(value.path, f"{value.broken} (near {text[max(0, at - 20) : at + 30]!r})")
@@ -194,6 +192,16 @@ class Scanner:
         found.fixes, found.faults, found.broken = tuple(value.fixes), value.faults, value.broken
         self.found.append(found)
         return at, True
+
+    def _swallowed(self, value: Value) -> str:
+        """The start of a new answer, if a string that was abandoned half way has run into one."""
+        if value.string is None or self._restarts == _RESTARTS:
+            return ""
+        raw = "".join(value.string.parts)
+        restart = _RESTART.search(raw)
+        self._restarts += bool(restart)
+        self.found[-1].end -= len(raw) - restart.start() if restart else 0
+        return raw[restart.start() :] if restart else ""
 
     def _take_prose(self) -> str:
         prose, self.prose = "".join(self.prose), []

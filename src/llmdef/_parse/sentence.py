@@ -29,28 +29,33 @@ _DATES = pattern(
 )
 _YES_OR_NO = pattern(r"\b(?:yes|true|false|no(?= *(?:[^\w\s]|\n|\Z|and\b|or\b)))\b")
 _ASSERTS = pattern(
-    r"(?:\b(?:is|are|was|were|as|equals?|comes? (?:out )?to|totals?|be|sounds|expresses|conveys|(?:belongs|falls) (?:in|into|to|under) the)|'s|[:=]|\A)"
+    r"(?:\b(?:is|are|was|were|as|equals?|comes? (?:out )?to|totals?|be|sounds|expresses|conveys"
+    r"|(?:belongs|falls) (?:in|into|to|under) the)|'s|[:=]|\A)"
     r"(?: (?:clearly|definitely|exactly|overall|therefore|strongly|a total of|an?))?[\s\"'`“]*\Z"
 )
 _COUNTS = pattern(
     r"\b(?:count(?:ed)?|found|ha(?:s|ve)|contains?|lists?|total of|got|get|appears|occurs"
-    r"|it|this|scores?|had|makes|gives|costs?|weighs|holds|takes|took"
+    r"|(?:is|was|stands|currently|now) at|it|this|scores?|had|makes|gives|costs?|weighs|holds"
+    r"|takes|took"
     r"|(?:founded|born|built|published|released|opened) in)[\s\"'`“]+\Z"
 )
 _DATED = pattern(r"\b(?:on|dated|due|due by|for)[\s\"'`“]+\Z")
 _LABEL_ENDS = pattern(
-    r"""["'`”]*(?: overall| in tone| here| priority| severity| sentiment| review| one| category)?(?:\s*(?:[.!\n]|\Z)|,? (?:because|since|as)\b| [-–—] )"""
+    r"""["'`”]*(?: overall| in tone| here| priority| severity| sentiment| review| one"
+    r"| category)?(?:\s*(?:[.!\n]|\Z)|,? (?:because|since|as)\b| [-–—] )"""
 )
 _STANDS_FIRST = pattern(r"""["'`”]*(?: *[.!,;:\n(]| *[-–—] |\s*\Z)""")
 _NOT_A_VERDICT = pattern(
-    r"\b(?:i|we)(?: can| will|'ll| am happy|'d be| understand| see| need)|\blet me\b|\bsure\b|\bplease\b"
+    r"\b(?:i|we)(?: can| will|'ll| am happy|'d be| understand| see| need)|\blet me\b|\bsure\b"
+    r"|\bplease\b"
 )
 _NOT_QUITE = pattern(
     r" (?:is|was|at|off|short|too|last|ago|missing|extra|higher|lower|out)\b|: *\d"
 )
 _STRUCK_OUT = pattern(r"\b(?:eliminated|rejected|discarded|dropped|removed|least \w+|old)\W*\Z")
 _ON_THE_WHOLE = pattern(
-    r":\W*\Z|\b(?:overall|sentiment|tone|classif\w+|label|category|answer|verdict|priority|this|review"
+    r":\W*\Z|\b(?:overall|sentiment|tone|classif\w+|label|category|answer|verdict|priority|this"
+    r"|review"
     r"|statement|claim)\b"
 )
 _SENTENCE_END = pattern(r"[.!](?=\s)|\n")
@@ -157,6 +162,7 @@ def _asserted(prose: str, shape: Shape) -> Any:
     lead = _SENTENCE_END.split(before)[-1]
     if not lead.strip(_DECORATION) and before.rstrip().endswith(":"):
         lead = _SENTENCE_END.split(before.rstrip())[-1]
+    accepted: object
     first = not before.strip(_DECORATION)
     named = shape.kind == "bool" or (shape.kind == "label" and finder is not _NUMBERS)
     if (cues.QUALIFIER if named and first else cues.HEDGE).search(rest) or cues.RETRACTION.search(

@@ -45,7 +45,7 @@ class OpenString:
     provided that such quotes pair up and swallow nothing that looks like structure.
     """
 
-    __slots__ = ("curly", "inner", "is_key", "last", "nested", "parts", "quote", "within")
+    __slots__ = ("curly", "inner", "is_key", "last", "nested", "parts", "quote", "stop", "within")
 
     def __init__(self, quote: str, within: str, is_key: bool) -> None:
         self.quote = quote
@@ -57,6 +57,8 @@ class OpenString:
         self.inner = False
         self.nested = False
         self.curly = 0
+        self.stop = 0
+        """The offset of the latest quote, in the latest text."""
 
     def scan(self, text: str, at: int, final: bool) -> tuple[int, bool]:
         """How far the text has been read, and whether the string ended there. Raises Unclear."""
@@ -68,6 +70,7 @@ class OpenString:
                 self.last = text[stop - 1]
             if stop == len(text) or text[stop] == "\\":
                 return stop, False
+            self.stop = stop
             closes = self._closes(text, stop, final)
             if closes is None:
                 return stop, False

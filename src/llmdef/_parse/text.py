@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from .draft import Pieces
 from .scanner import OPENING_TAGS, REASONING, closing_tag
 
 # In free text, <analysis> or <reflection> may be just what the prompt asked for.
@@ -14,7 +15,7 @@ class TextReader:
     """Feed it the reply in any pieces."""
 
     def __init__(self) -> None:
-        self.text = ""
+        self.answer = Pieces()
         self.reasoned = False
         self.closing: re.Pattern[str] | None = None
         """Inside a reasoning block: its closing tag."""
@@ -22,8 +23,8 @@ class TextReader:
         self._held = ""
 
     def feed(self, chunk: str, final: bool = False) -> None:
-        if self.text:
-            self.text += chunk
+        if self.answer.parts:
+            self.answer.parts.append(chunk)
             return
         held, at = self._held + chunk, 0
         while True:
@@ -42,7 +43,7 @@ class TextReader:
         rest = self._held = held[start:]
         begun = rest[:40].lower()
         if rest and (final or not any(tag.startswith(begun) for tag in _REASONING_TAGS)):
-            self.text = rest if self.reasoned else "".join(self._space) + rest
+            self.answer.parts.append(rest if self.reasoned else "".join(self._space) + rest)
 
 
 _SPACE = re.compile(r"\s*")

@@ -111,6 +111,7 @@ class Value:
                 at = end
         except Unclear as reason:
             self.broken = str(reason)
+            at = self.string.stop if self.string else at
         return at
 
     def _members(self, frame: Frame, text: str, at: int) -> int:

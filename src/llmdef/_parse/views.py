@@ -11,7 +11,7 @@ from pydantic_core import SchemaValidator
 
 from .._schema.shape import Shape
 from .data import Bare
-from .draft import NOTHING, Draft, DraftList, Growing, Members
+from .draft import NOTHING, Draft, DraftList, Growing, Members, Pieces
 from .escapes import Unclear, unescape
 from .lazy import pattern
 from .scalars import MISFIT, read_scalar
@@ -67,7 +67,7 @@ class View:
                 if value is MISFIT:
                     changed |= text is not None
                     continue
-                changed |= text is None or value != "".join(text.parts)
+                changed |= text is None or value != text.pieces.text()
             if self.members is None:
                 self.shown.append(value)
             elif name is not None:
@@ -78,7 +78,7 @@ class View:
         if self.inner is not None:
             last = self.inner.snapshot()
         elif self.text is not None:
-            last = Growing(self.text.parts)
+            last = Growing(self.text.pieces)
         else:
             return Draft(self.members) if self.members else DraftList(self.shown, NOTHING)
         return (
@@ -91,11 +91,11 @@ class View:
 class TextView:
     """An open string's text, without an escape whose meaning is not settled yet."""
 
-    __slots__ = ("held", "parts", "read", "string")
+    __slots__ = ("held", "pieces", "read", "string")
 
     def __init__(self, string: OpenString) -> None:
         self.string = string
-        self.parts: list[str] = []
+        self.pieces = Pieces()
         self.read = 0
         self.held: str | None = ""
 
@@ -115,7 +115,7 @@ class TextView:
             except Unclear:
                 text, self.held = "", None
         if text:
-            self.parts.append(text)
+            self.pieces.parts.append(text)
         return bool(text)
 
 

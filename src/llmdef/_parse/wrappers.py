@@ -7,9 +7,12 @@ from typing import Any
 from .._schema.shape import Shape, spelling
 from .lazy import pattern
 
-_GENERIC = frozenset(
-    ["answer", "finalanswer", "result", "results", "response", "output", "value", "data", "json", "content", "payload", "return", "items", "list", "object", "properties", "arguments", "args", "parameters", "params", "input", "function", "toolcall", "toolcalls", "functioncall", "actioninput", "root"]
-)
+_GENERIC = frozenset({
+    "answer", "finalanswer", "result", "results", "response", "output", "value", "data", "json",
+    "content", "payload", "return", "items", "list", "object", "properties", "arguments", "args",
+    "parameters", "params", "input", "function", "toolcall", "toolcalls", "functioncall",
+    "actioninput", "root",
+})  # fmt: skip
 _NAMES_A_SCALAR = (
     "count", "total", "number", "score", "rating", "sum", "amount", "date", "similarity",
     "probability",
@@ -19,12 +22,14 @@ _NOT_AN_ANSWER = pattern(
     r"|missing|unknown|draft|previous|^old|^before$|wrong|incorrect|partial|option|candidate|alternativ|choices"
     r"|enum|required|^(?:not|non|no)(?!te|de|ti|un|mi|ve)|^(?:message|detail|status|code|reason)$"
 )
-COMMENTARY = frozenset(
-    ["reasoning", "reason", "rationale", "explanation", "justification", "thought", "thoughts", "thinking", "analysis", "note", "notes", "comment", "comments", "_comment", "$schema", "$comment"]
-)
+COMMENTARY = frozenset({
+    "reasoning", "reason", "rationale", "explanation", "justification", "thought", "thoughts",
+    "thinking", "analysis", "note", "notes", "comment", "comments", "_comment", "$schema",
+    "$comment",
+})  # fmt: skip
 _BESIDE_A_CALL = frozenset(("name", "type", "id", "tool", "toolname", "function", "action"))
 _BESIDE_PROPERTIES = frozenset(("type", "title", "required", "description", "additionalproperties"))
-_CALL_KEYS = frozenset(("arguments", "args", "parameters", "params", "input", "actioninput"))
+CALL_KEYS = frozenset(("arguments", "args", "parameters", "params", "input", "actioninput"))
 
 
 def may_wrap(key: str, shape: Shape) -> bool:
@@ -54,7 +59,7 @@ def wrapping_key(data: dict[str, Any], shape: Shape) -> str | None:
 
 def is_call(data: dict[str, Any]) -> bool:
     """Whether this is a tool call, whose "name" is not the answer's field of that name."""
-    return any(key in data for key in _CALL_KEYS)
+    return any(key in data for key in CALL_KEYS)
 
 
 def _is_padding(key: str, data: dict[str, Any], wrapper: str) -> bool:
@@ -62,7 +67,7 @@ def _is_padding(key: str, data: dict[str, Any], wrapper: str) -> bool:
     wrapper = spelling(wrapper)
     if wrapper == "properties":
         return name in _BESIDE_PROPERTIES or name in COMMENTARY
-    if wrapper in _CALL_KEYS or wrapper == "function":
+    if wrapper in CALL_KEYS or wrapper == "function":
         return name in _BESIDE_A_CALL and isinstance(value, str)
     if name in ("count", "total") and isinstance(held, list):
         return bool(value == len(held))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json as stdlib_json
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import PydanticUndefinedAnnotation, RootModel, ValidationError
+from pydantic import PydanticUndefinedAnnotation, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 from .._errors import ConfigError, InvalidOutputError
@@ -106,7 +106,7 @@ class TypeTarget(Target):
         while True:
             if get_origin(annotation) is Annotated:
                 annotation = get_args(annotation)[0]
-            elif isinstance(annotation, type) and issubclass(annotation, RootModel):
+            elif getattr(annotation, "__pydantic_root_model__", False):
                 annotation = annotation.model_fields["root"].annotation
             elif hasattr(annotation, "__supertype__"):
                 annotation = annotation.__supertype__
@@ -200,7 +200,7 @@ class _Request:
     def __init__(self, annotation: Any, namespace: Mapping[str, Any] | None) -> None:
         self.annotation = annotation  # also keeps alive the objects whose ids are in the key
         self.namespace = namespace
-        self.key = _key(annotation, namespace)
+        self.key = _key(annotation)
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -209,7 +209,7 @@ class _Request:
         return isinstance(other, _Request) and self.key == other.key
 
 
-def _key(annotation: Any, namespace: Mapping[str, Any] | None) -> Hashable:
+def _key(annotation: Any) -> Any:
     """Unlike `==` on annotations, this tells `int | str` from `str | int` and 1 from True."""
     if isinstance(annotation, type):
         return annotation
@@ -218,7 +218,7 @@ def _key(annotation: Any, namespace: Mapping[str, Any] | None) -> Hashable:
         return origin, *((type(value), value) for value in annotation.__args__)
     if parts := getattr(annotation, "__args__", None):
         metadata = map(_identity, getattr(annotation, "__metadata__", ()))
-        keys = [_key(part, namespace) for part in parts]
+        keys = [_key(part) for part in parts]
         return type(annotation), _identity(origin), *keys, *metadata
     name = getattr(annotation, "__forward_arg__", annotation)
     if isinstance(name, str):  # it means something else in each scope
@@ -226,7 +226,7 @@ def _key(annotation: Any, namespace: Mapping[str, Any] | None) -> Hashable:
     return _identity(annotation)
 
 
-def _identity(value: Any) -> Hashable:
+def _identity(value: Any) -> Any:
     try:
         hash(value)
     except TypeError:
