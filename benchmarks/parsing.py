@@ -72,6 +72,14 @@ def cpu_times(parsers, text, annotation, budget):
     return best
 
 
+def reads(parser, text, annotation):
+    try:
+        parser(text, annotation)
+    except Exception:
+        return False
+    return True
+
+
 def score(parsers):
     for name in SETS:
         cases = load(name)
@@ -85,16 +93,21 @@ def score(parsers):
 
 def race(parsers, quick):
     print("\nCPU microseconds per reply, and json-repair's time over llmdef's")
+    print("A dash: the parser failed on the reply, or is BAML at 2 MB, which is not timed")
     print(f"{'':<36}" + "".join(f"{name:>13}" for name in parsers))
     for make, annotation in ((people, list[Person]), (invoice, Invoice)):
         for label, size in list(SIZES.items())[: 2 if quick else None]:
             expected = adapter(annotation).validate_python(make(size))
-            entered = {n: p for n, p in parsers.items() if n != "BAML" or size < 1_000_000}
             for kind, text in replies(make(size)).items():
                 assert parse(text, annotation) == expected
+                entered = {
+                    name: parser
+                    for name, parser in parsers.items()
+                    if (name != "BAML" or size < 1_000_000) and reads(parser, text, annotation)
+                }
                 times = cpu_times(entered, text, annotation, 0.1 if quick else 0.5)
                 cells = [f"{times[n] * 1e6:,.0f}" if n in times else "-" for n in parsers]
-                ratio = times["json-repair"] / times["llmdef"]
+                ratio = times.get("json-repair", float("nan")) / times["llmdef"]
                 row = "".join(f"{cell:>13}" for cell in cells)
                 print(f"{make.__name__:<8}{label:<7}{kind:<21}{row}{ratio:>7.1f}x")
 

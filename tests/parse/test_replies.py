@@ -14,10 +14,11 @@ def test_no_reply_gives_a_wrong_value(case):
 
 
 @pytest.mark.parametrize("name", SETS)
-def test_nearly_all_recoverable_replies_are_recovered(name):
+def test_recoverable_replies_are_recovered(name):
     cases = [case for case in load(name) if not case.reject]
     missed = [case.id for case in cases if judge(parse, case) == "missed"]
-    assert len(missed) <= len(cases) * 0.05, missed
+    # "£6.35" is sent back on purpose: the sign may not be the currency that the field is in.
+    assert missed == {"second_cases.jsonl": ["number_text-5"]}.get(name, [])
 
 
 @pytest.mark.parametrize(("annotation", "reply", "value"), RECOVERED)

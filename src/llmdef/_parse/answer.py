@@ -62,7 +62,7 @@ class Assessor:
 
     def _assess(self, raw: Any, has_bare: bool, spare: bool) -> Answer:
         text = dumps(raw)
-        if not has_bare and (json := self.outline.flawless(text)):
+        if not has_bare and (json := self.outline.fitted(text)):
             return Answer(raw, raw, json)
         fitter = Fitter(self.null_is_absent, spare)
         data = fitter.fit(raw, self.shape)

@@ -20,6 +20,7 @@ from .vet import ONLY_THE_ANSWER, doubt, is_example, is_fragment
 CITED_AT_MOST = 12
 _BETWEEN_LINES = pattern(r"(?:[\s,;]|```\w*+|[-*•](?= )|\d{1,6}[.)](?= ))*+")
 _ENDS_LINE = pattern(r"[ \t.;*`\"')\]}]*+(?:\r?\n|</|\Z|//|#)")
+_NOTHING_MORE = pattern(r"[ \t.;`]*+(?:\r?\n|</|\Z)")
 _BEGINS_LINE = pattern(r"(?:\A|\n|```\w*|>)[ \t*`\ufeff]*\Z")
 _ITEM_LINE = pattern(r"(?m)^ *(?:(?:[-*•]|\d+[.)]) |(\w+):)")
 _SOURCES = pattern(r"\b(?:sources?|references?|citations?|footnotes?)\W*\Z")
@@ -217,8 +218,13 @@ def _closes_by_accident(text: str, found: Found, after: str) -> bool:
     if "json_lines" in found.fixes:
         return after.lstrip().startswith("]")
     ending = text[max(found.start, found.end - 8) : found.end].rstrip("]}")
-    in_a_quote = len(ending) > 1 and ending[-1] in "\"'" and ending[-2] in " ([{="
-    return (in_a_quote or "inner_quotes" in found.fixes) and not _ENDS_LINE.match(after)
+    if len(ending) < 2 or ending[-1] not in "\"'":
+        return False
+    if after.startswith(ending[-1]) and not found.before.endswith(ending[-1]):
+        return True
+    if ending[-2] in " ([{=" + ending[-1] or "inner_quotes" in found.fixes:
+        return not _NOTHING_MORE.match(after)
+    return False
 
 
 def _plain(prose: str) -> str:

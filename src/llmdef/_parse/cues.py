@@ -151,9 +151,10 @@ INCOMPLETE = _any(
     r"(?m:^\W*?(?:\.\.\.|…)\W*$)",
 )
 COURTESY = pattern(
-    r"\b(?:let me know|feel free|if you (?:want|need|would|'d|prefer|like|have|spot|see|find)"
-    r"|if (?:anything|something)|would you like|do you want|should you|happy to|you can|hope th)"
-    r"[^.!?\n]*"
+    r"\b(?:let me know|feel free|if you (?:want|need|would|prefer|like|have|spot|see|find)"
+    r"|if (?:anything|something)|would you like|do you want|should you|happy to|hope th"
+    r"|if you'd|tell me if|you can (?:now |then )?(?:use|copy|paste|parse|pass|adjust|edit|save))"
+    r"[^.!?;\n—]*"
 )
 FOOTNOTE = pattern(r"(?m)^\W{0,3}\[\^?\d+\].*")
 
@@ -168,7 +169,8 @@ EXAMPLE = _any(
     r"|(?:input|original|previous)(?= ?(?:answer|json|data|version|record|was|is)?(?: was"
     r"| is)?\W*\Z)"
     r"|(?:valid|correct|proper) \w+ (?:has|is|looks)|(?:must|should) (?:follow|match|have|look)"
-    r"|an? \w+ would be|stand-in|first attempt|old \w+ was|allowed|permitted|choose from|options"
+    r"|an? \w+ would be|stand-in|first attempt|old \w+ was"
+    r"|(?:allowed|permitted) \w+ (?:is|are)|choose from|options"
     r"|before(?=:)|esimerkiksi|örneğin|przykład|exempel|eksempel|contoh|ví dụ|مثال|उदाहरण"
     r"|beispiel\w*|exemple|ejemplo|exemplo|esempio|bijvoorbeeld|например|пример",
     r"\A\W*(?:the )?(?:\w+ )?format(?: is| \w+ be)?\W*\Z|\be\.g\.|\bz\. ?b\."

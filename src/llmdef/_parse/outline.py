@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 from pydantic_core import SchemaError
 
@@ -52,6 +53,7 @@ class Outline:
         )
         self.takes_tuples = shape.core.kind == "list"
         self.is_suspect = matcher(SUSPECT)
+        self._shape = shape
         self._is_exact = _compile(shape, frozenset())
         keys = _keys_of_decimals(shapes)
         self._has_fractions = _compile(shape, keys) if keys else _never
@@ -71,6 +73,16 @@ class Outline:
         parts[2::3] = [f'"{digits}"' for digits in parts[2::3]]
         return "".join(parts)
 
+    @cached_property
+    def _is_exact_in_any_order(self) -> Callable[[str], bool]:
+        return _compile(self._shape, None)
+
+    def fitted(self, text: str) -> str | None:
+        """Like `flawless`, for text that is known to repeat no key: those may be in any order."""
+        if json := self.flawless(text):
+            return json
+        return text if self._is_exact_in_any_order(text) and not self.is_suspect(text) else None
+
     def has_unclear_commas(self, text: str) -> bool:
         """[1,250, 3,400] is four numbers to a machine and two to a reader."""
         if not self.has_number_lists or not _THOUSANDS.search(text):
@@ -83,8 +95,8 @@ def _never(text: str) -> bool:
     return False
 
 
-def _compile(shape: Shape, decimals: frozenset[str]) -> Callable[[str], bool]:
-    """Under the keys in `decimals`, numbers with a fraction match too."""
+def _compile(shape: Shape, decimals: frozenset[str] | None) -> Callable[[str], bool]:
+    """Under the keys in `decimals`, numbers with a fraction match too. None frees the order."""
     for unroll in (8, 3, 1):
         try:
             return matcher(f"^{_WS}(?:{_pattern(shape, decimals, (), unroll)}){_WS}$")
@@ -93,7 +105,9 @@ def _compile(shape: Shape, decimals: frozenset[str]) -> Callable[[str], bool]:
     return _never
 
 
-def _pattern(shape: Shape, decimals: frozenset[str], within: tuple[Shape, ...], unroll: int) -> str:
+def _pattern(
+    shape: Shape, decimals: frozenset[str] | None, within: tuple[Shape, ...], unroll: int
+) -> str:
     """Commas are optional here, to keep the pattern small: the validator insists on them."""
     if within.count(shape) >= unroll:
         return _NOTHING
@@ -102,10 +116,13 @@ def _pattern(shape: Shape, decimals: frozenset[str], within: tuple[Shape, ...], 
         return "|".join(map(_literal, shape.labels)) or _NOTHING
     if shape.kind not in ("union", "list", "object"):
         return _SCALARS[shape.format or shape.kind]
+    if len(shape.options) > 1:  # only its required keys show which member is meant
+        decimals = decimals or frozenset()
+    any_order = decimals is None and bool(shape.fields)
     parts = []
     for key, inner, repeat in _parts(shape):
         part = _pattern(inner, decimals, within, unroll)
-        if key in decimals:
+        if decimals and key in decimals:
             part += "|" + _FRACTION
         if shape.kind != "union":
             lead = "" if key is None else f"{_literal(key)}{_WS}:{_WS}"
@@ -116,7 +133,8 @@ def _pattern(shape: Shape, decimals: frozenset[str], within: tuple[Shape, ...], 
     if shape.kind == "union":
         return "|".join(parts) or _NOTHING
     opener, closer = "[]" if shape.kind == "list" else "{}"
-    return rf"\{opener}{_WS}{''.join(parts)}\{closer}"
+    body = f"(?:{'|'.join(parts)})*" if any_order else "".join(parts)
+    return rf"\{opener}{_WS}{body}\{closer}"
 
 
 def outline_of(target: Target) -> Outline:

@@ -85,7 +85,7 @@ class Parser:
         """A reader for one streamed reply. The final value is `read` of the whole text."""
         if self.target.is_text:
             return TextFollower()
-        return JSONFollower(self._assessor, gives_items=self._stages is stages_of(None))
+        return JSONFollower(self._assessor, gives_items=self._stages[0] == stages_of(None)[0])
 
     def _read_with(self, text: str, allowed: frozenset[str], tried: dict[str, Reading]) -> Reading:
         if flawless := flawless_in(text, self._assessor, allowed):

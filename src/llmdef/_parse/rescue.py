@@ -9,13 +9,14 @@ from typing import Any
 
 from .data import NOT_STRICT, dumps, loads, same, unquoted
 from .lazy import pattern
+from .values import is_torn
 
 _ESCAPED = pattern(r'("?)([\[{](?:[\[{\s]|\\[nt]){0,200}+\\")')
 _TOKEN = pattern(
     r"""("(?:[^"\\\n]|\\.)*+")|'([^'"\\\n]*+)'|([\[\]{}])|([,:;=]|\s++)"""
     r"""|([\w.+-]++(?: [\w.+-]++)*+)"""
 )
-_EMPTY_SLOT = pattern(r"[\[,:]\s*+[,;]|\d[;=]\d|\d\s+[\d-]")
+_EMPTY_SLOT = pattern(r"[\[,:]\s*+[,;]|\d[;=]\d|\d\s+[\d-]|\w\"|\"\w|\"{4}")
 _LONGEST = 20_000
 
 
@@ -59,6 +60,8 @@ def repaired(text: str, start: int) -> str | None:
             except NOT_STRICT:
                 return None
     span = text[start:end]
+    if any(map(is_torn, tokens)):
+        return None
     if _EMPTY_SLOT.search(_TOKEN.sub(lambda t: '""' if t[1] or t[2] else t[0], span)):
         return None
     import json_repair

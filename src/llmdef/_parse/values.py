@@ -9,7 +9,7 @@ from .._records import Path, Problem
 from .data import LITERALS, MAX_DEPTH, NOT_STRICT, NUMBER, Bare, decode_at, number, same, unquoted
 from .escapes import Unclear
 from .lazy import pattern
-from .strings import CLOSERS, SPACE, OpenString
+from .strings import CLOSERS, ESCAPE_QUOTES, SPACE, OpenString
 
 OPENERS = {"{": "}", "[": "]", "(": ")", "｛": "}", "［": "]"}
 _WIDE = {"，": ",", "：": ":", "｝": "}", "］": "]", "、": ","}
@@ -58,13 +58,15 @@ class TooDeep(Exception):
 class Frame:
     """An open object or list. `data` only grows, and gets a child when that child is whole."""
 
-    __slots__ = ("closer", "data", "doubled", "key")
+    __slots__ = ("closer", "data", "doubled", "key", "mended")
 
     def __init__(self, closer: str) -> None:
         self.closer = closer
         self.data: Any = {} if closer == "}" else []
         self.key: str | None = None
         self.doubled = False
+        self.mended = False
+        """Whether it took judgement to say where one of its strings ends."""
 
 
 class Value:
@@ -181,6 +183,7 @@ class Value:
             return comment.end()
         elif expect == _COMMA and self._starts_next(frame, text, gap, at):
             self.fixes["missing_commas"] = None
+            frame.mended |= mark in CLOSERS
             self._expect = _ITEM
             return gap
         elif expect in (_COMMA, _COLON):
@@ -211,7 +214,9 @@ class Value:
         """Whether a comma is missing before this, rather than the value having gone astray."""
         mark = text[at]
         if mark in CLOSERS:
-            return gap < at
+            # After a digit, the quote before it may have stood for inches.
+            last = frame.data[-1] if frame.closer != "}" else None
+            return "\n" in text[gap:at] if type(last) is str and last[-1:].isdigit() else gap < at
         if mark in OPENERS:
             return frame.closer != "}" and isinstance(frame.data[-1], dict | list)
         on_next_line = text.count("\n", gap, at) == 1
@@ -231,6 +236,7 @@ class Value:
     def _end_string(self, string: OpenString) -> None:
         value = string.value(self.fixes)
         self.string = None
+        self.stack[-1].mended |= string.inner
         if string.is_key:
             self.stack[-1].key, self._expect = value, _COLON
         else:
@@ -263,6 +269,8 @@ class Value:
             self.fixes["trailing_commas"] = None
         elif frame.closer == ")" and len(frame.data) == 1:
             raise Unclear("Parentheses are not JSON")  # (5) is a number, a remark or a debt
+        if frame.mended and frame.closer != "}" and any(map(is_torn, frame.data)):
+            raise Unclear(ESCAPE_QUOTES)
         self.stack.pop()
         if self.stack:
             self._add(frame.data)
@@ -318,6 +326,11 @@ class Value:
         else:
             message = f"The key {key[:80]!r} is given twice with different values; give it once"
             self.faults.append(Problem(self.path, message))
+
+
+def is_torn(item: Any) -> bool:
+    """Whether a string looks like one half of a string that was split at an inner quote."""
+    return isinstance(item, str) and (not item or item[0] in " )]},.:;" or item[-1] in " ([{=")
 
 
 class Shortcuts:
