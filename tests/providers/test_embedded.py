@@ -36,7 +36,7 @@ def test_the_schema_binds_a_model_that_would_say_otherwise():
 def test_the_token_limit_is_reported(way):
     error = failure(MODEL, str, way, "Write a long story about a dragon.", max_tokens=3)
     assert type(error) is TruncatedError
-    assert error.usage.output_tokens == 3
+    assert error.attempts[0].usage.output_tokens == 3
 
 
 def test_it_streams_and_stops_when_the_reader_leaves():

@@ -2,10 +2,11 @@
 
 import json
 
+import litellm
 import pytest
 from pydantic import BaseModel
 
-from llmdef import ProviderError, RefusalError, TruncatedError
+from llmdef import ConfigError, ProviderError, RefusalError, TruncatedError
 from tests.providers.asking import ask, failure, renamed
 from tests.wire import Raw, Say
 from tests.wire.script import sse
@@ -157,3 +158,33 @@ def test_text_about_think_tags_survives(server, way):
     name = "the <think> tag and its </think> end"
     server.script(Say(json.dumps({"name": name}), reasoning="Let me see.", chunk=9))
     assert ask(server.model, Person, way).value.name == name
+
+
+@pytest.mark.parametrize("mode", ["schema", "tool"])
+def test_openais_responses_api(running, way, mode):
+    server, answer = running("responses"), '{"name": "Ann"}'
+    server.script(Say(answer, usage=(5, 3)))
+    call = ask(server.model, Person, way, mode=mode)
+    assert (call.value.name, call.usage.total_tokens, server.requests[0].mode) == ("Ann", 8, mode)
+    endings = {"length": TruncatedError, "refusal": RefusalError, None: ProviderError}
+    for finish, error in endings.items():
+        server.script(Say(answer, finish=finish))
+        assert type(failure(server.model, Person, way, mode=mode)) is error
+    assert len(server.requests) == 4
+
+
+def test_litellms_cache_still_answers(running, way, monkeypatch):
+    monkeypatch.setattr(litellm, "cache", litellm.Cache())
+    server = running("openai")
+    server.script("kept")
+    assert ask(server.model).value == "kept"
+    server.respond = lambda _: "kept" if way in STREAMS else "asked again"  # keyed apart
+    assert ask(server.model, way=way).value == "kept"
+
+
+def test_half_a_surrogate_pair_in_the_prompt_is_not_retried(server, way):
+    server.respond = lambda _: "fine"
+    try:
+        assert ask(server.model, way=way, text="a\ud83d").value == "fine"
+    except ConfigError:
+        assert not server.requests

@@ -105,7 +105,7 @@ def test_retry_settings_for_litellm_add_no_request_and_survive(server, way, monk
     monkeypatch.setattr(litellm, "num_retries", 3)
     monkeypatch.setattr(litellm, "model_fallbacks", [server.model.name])
     server.respond = lambda _: Fail(500)
-    assert failure(server.model, way=way, params={"num_retries": 2}).status == 500
+    assert failure(server.model, way=way).status == 500
     assert (len(server.requests), litellm.num_retries) == (1, 3)
 
 

@@ -11,16 +11,17 @@ from dataclasses import replace
 
 from llmdef._model import Model
 
-from . import anthropic, gemini, ollama, openai
+from . import anthropic, gemini, ollama, openai, responses
 from .script import ANSWER_TOOLS, Fail, Raw, Rejected, Say, Seen, as_object
 
 FORMATS = ("openai", "anthropic", "gemini", "ollama")
 KEY = "wire-test-key-0123456789"
 _WIRES = dict(zip(FORMATS, (openai, anthropic, gemini, ollama), strict=True), hosted_vllm=openai)
+_WIRES["responses"] = responses
 
 
 class Server:
-    """A provider on a free loopback port. `kind` is one of FORMATS, or "hosted_vllm".
+    """A provider on a free loopback port. `kind` is one of FORMATS, "hosted_vllm" or "responses".
 
     Replies come from `script(...)` in order, then from `respond(seen)`; with neither, a 418.
     A request that breaks the provider's rules, or uses one of `reject_modes`, gets a 400 without
@@ -124,7 +125,7 @@ class _Handler(socketserver.StreamRequestHandler):
             name, _, value = line.partition(":")
             headers[name.lower()] = value.strip()
         body = as_object(self.rfile.read(int(headers.get("content-length", 0)))) or {}
-        if not body.keys() & {"messages", "contents"}:
+        if not body.keys() & {"messages", "contents", "input"}:
             self.owner.others.append(start[1])
             if start[1] in self.owner.files:
                 kind, data = self.owner.files[start[1]]

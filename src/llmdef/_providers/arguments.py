@@ -38,7 +38,7 @@ def arguments_for(litellm: Any, request: Request, provider: str, stream: bool) -
     _guard_clients(litellm, arguments)
     if provider == "openai":
         if not _has_openai_key(litellm, arguments) and is_custom_base(provider, base):
-            arguments["api_key"] = "none"  # the SDK insists on one; a local server does not
+            arguments["api_key"] = "not-needed"  # the SDK wants one; a local server does not
     elif provider == "anthropic":
         if not arguments.keys() & {"cache_control", "cache_control_injection_points"}:
             _mark_for_caching(arguments["messages"][0])

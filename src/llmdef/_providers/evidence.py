@@ -110,6 +110,10 @@ class Evidence:
             if "message" in event:
                 self.pieces = self.pieces or []
                 self.pieces.append(event["message"].get("content") or "")
+        elif isinstance(body := event.get("response", event), dict) and (
+            body.get("object") == "response"
+        ):
+            reason = self._read_response(body)
         elif "stopReason" in event:  # Bedrock
             reason = event["stopReason"]
         else:
@@ -118,3 +122,12 @@ class Evidence:
         # Some servers follow the true reason with a closing "stop" of their own.
         if reason and FINISHES.get((self.reason or "stop").lower()) == "stop":
             self.reason = str(reason)
+
+    def _read_response(self, body: dict[str, Any]) -> Any:
+        """OpenAI's Responses API, through which litellm reaches some of its models."""
+        if body.get("status") in ("queued", "in_progress"):
+            return None
+        self.error = self.error or body.get("error")
+        parts = [part for item in body.get("output") or () for part in item.get("content") or ()]
+        self.refusal = "".join(part.get("refusal") or "" for part in parts)
+        return (body.get("incomplete_details") or {}).get("reason") or body.get("status")

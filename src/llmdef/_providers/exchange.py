@@ -95,6 +95,9 @@ class Exchange:
             ToolCall(call.id, call.function.name or "", call.function.arguments or "")
             for call in message.tool_calls or ()
         )
+        if not self.evidence.understood:  # a reply from litellm's cache, or in another format
+            fields = getattr(message, "provider_specific_fields", None) or {}
+            self.evidence.refusal = getattr(message, "refusal", None) or fields.get("refusal") or ""
         claimed = native or choice.finish_reason
         return self.concluded(claimed, message.content or "", calls, usage, cost, message)
 

@@ -189,7 +189,7 @@ class Diagnosis:
 
     def _blames_mode(self, message: str, status: int = 400) -> bool:
         body = self.request.body
-        if self.request.mode == "prompt" or re.search(_ABOUT_HISTORY, message, re.IGNORECASE):
+        if self.request.mode == "prompt":
             return False
         # llama.cpp and Ollama answer 500, and OpenRouter 404, to a mechanism that they lack.
         refusal = r"support|requires|invalid|convers|convert|pars(e|ing) grammar|enabled"
@@ -197,7 +197,9 @@ class Diagnosis:
             return False
         if "response_format" in body:
             return bool(re.search(_ABOUT_FORMAT, message, re.IGNORECASE))
-        return "tools" in body and bool(re.search(_ABOUT_TOOLS, message, re.IGNORECASE))
+        if "tools" not in body or re.search(_ABOUT_HISTORY, message, re.IGNORECASE):
+            return False
+        return bool(re.search(_ABOUT_TOOLS, message, re.IGNORECASE))
 
     def _error(
         self, kind: FailureKind, status: int | None, what: str, detail: str, advice: str = ""

@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any
 
 _ONE_TIME_WORK = r"importlib|:model_rebuild|tiktoken|tokenizer|functools:__get__|_lazy_imports"
+_WAITING = ("httpcore._backends", "socket:", "ssl:", "selectors:", "threading:")
 
 _inherited: list[Any] = []
 
@@ -32,22 +33,32 @@ def set_aside_open_clients(litellm: Any) -> None:
 
 
 def _before_fork() -> None:
-    """Let other threads finish litellm's one-time work: a child would inherit its locks, held."""
-    deadline = time.monotonic() + 30
-    while _is_warming_up() and time.monotonic() < deadline:
-        time.sleep(0.005)
+    """Wait for threads at work in litellm to pause: a child would inherit their locks, held."""
+    start = time.monotonic()
+    while time.monotonic() - start < _patience():
+        time.sleep(0.002)
 
 
-def _is_warming_up() -> bool:
+def _patience() -> float:
+    """How many seconds the other threads are worth waiting for.
+
+    Nearly all of the locks guard one-time work, which is slow but ends. Other work gets less
+    time, since many busy threads may never all pause at once.
+    """
+    patience = 0.0
     for thread, top in sys._current_frames().items():
-        if thread != threading.get_ident():
-            steps = [f"{f.f_globals.get('__name__')}:{f.f_code.co_name}" for f in _stack(top)]
-            calls = [
-                n for n, step in enumerate(steps) if step.startswith(("litellm", "llmdef._pro"))
-            ]
-            if calls and any(re.search(_ONE_TIME_WORK, step) for step in steps[: calls[-1] + 1]):
-                return True
-    return False
+        steps = [
+            f"{frame.f_globals.get('__name__')}:{frame.f_code.co_name}" for frame in _stack(top)
+        ]
+        while steps and not steps[-1].startswith(("litellm", "llmdef._providers")):
+            steps.pop()  # the callers
+        if thread == threading.get_ident() or not steps:
+            continue
+        if any(re.search(_ONE_TIME_WORK, step) for step in steps):
+            return 30
+        if not steps[0].startswith(_WAITING):
+            patience = 0.5
+    return patience
 
 
 def _stack(frame: FrameType | None) -> Iterator[FrameType]:

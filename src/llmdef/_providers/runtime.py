@@ -93,6 +93,7 @@ def has_listeners(litellm: Any, arguments: dict[str, Any]) -> bool:
         any(entry != "cache" for name in _CALLBACK_LISTS for entry in getattr(litellm, name))
         or litellm.cache is not None
         or litellm.max_budget
+        or litellm.post_call_rules
         or arguments.keys() & _CALLBACK_LISTS
     )
 

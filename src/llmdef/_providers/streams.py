@@ -20,17 +20,38 @@ class StreamReader:
         self._call_at: dict[int, tuple[str, list[str], list[str]]] = {}
         self._usage: Any = None
         self._reasoned = False
-        self.response = _http_response(stream)
-        if self.response is not None:
+        response = _http_response(stream)
+        self._direct = response is not None and not exchange.listened_to
+        if response is not None:
             exchange.progress.answered = True
-            if "amazon" not in self.response.headers.get("content-type", ""):  # a binary format
-                _tap(self.response, exchange.evidence)
+            if "amazon" not in response.headers.get("content-type", ""):  # a binary format
+                _tap(response, exchange.evidence)
         # A run of equal chunks can be a valid answer. A real runaway ends at the token limit.
         stream.raise_on_model_repetition = _nothing
         if not exchange.listened_to:  # litellm would start an event loop for every chunk
             stream.run_success_logging_and_cache_storage = _nothing
             stream.logging_obj.stream_end_success_handler = _nothing
             stream.logging_obj.claim_stream_success = _nothing
+
+    def next_chunk(self) -> Any:
+        """`next(stream, None)`, without what it does only for logs, which is half of its cost."""
+        stream = self._stream
+        while self._direct:
+            try:
+                event = next(stream.completion_stream)
+                chunk = None if event is None else stream.chunk_creator(chunk=event)
+            except StopIteration:  # the rest, with the usage and the cost, is litellm's
+                self._direct = False
+            else:
+                if chunk is not None:
+                    stream.chunks.append(chunk)
+                    return chunk
+        return None if self.done else next(stream, None)
+
+    @property
+    def done(self) -> bool:
+        """Past the usage chunk, litellm only assembles the whole reply again for its logs."""
+        return bool(self._stream.sent_stream_usage and not self._exchange.listened_to)
 
     @property
     def broken(self) -> bool:

@@ -46,7 +46,7 @@ class LiteLLM:
             reader = StreamReader(exchange, stream)
             while True:
                 with exchange.scope:
-                    chunk = next(stream, None)
+                    chunk = reader.next_chunk()
                     if chunk is None or reader.broken:
                         outcome = reader.outcome()
                         break
@@ -73,7 +73,7 @@ class LiteLLM:
             reader = StreamReader(exchange, stream)
             while True:
                 with exchange.scope:
-                    chunk = await anext(stream, None)
+                    chunk = None if reader.done else await anext(stream, None)
                     if chunk is None or reader.broken:
                         outcome = reader.outcome()
                         break
