@@ -6,7 +6,7 @@ import litellm
 import pytest
 from pydantic import BaseModel
 
-from llmdef import ConfigError, ProviderError, RefusalError, TruncatedError
+from llmdef import ConfigError, InvalidOutputError, ProviderError, RefusalError, TruncatedError
 from tests.providers.asking import ask, failure, renamed
 from tests.wire import Raw, Say
 from tests.wire.script import sse
@@ -167,10 +167,12 @@ def test_openais_responses_api(running, way, mode):
     call = ask(server.model, Person, way, mode=mode)
     assert (call.value.name, call.usage.total_tokens, server.requests[0].mode) == ("Ann", 8, mode)
     endings = {"length": TruncatedError, "refusal": RefusalError, None: ProviderError}
+    if way not in STREAMS:  # litellm keeps the body to itself, and makes a refusal an empty reply
+        endings = {"length": TruncatedError, "refusal": InvalidOutputError}
     for finish, error in endings.items():
         server.script(Say(answer, finish=finish))
         assert type(failure(server.model, Person, way, mode=mode)) is error
-    assert len(server.requests) == 4
+    assert len(server.requests) == len(endings) + 1
 
 
 def test_litellms_cache_still_answers(running, way, monkeypatch):

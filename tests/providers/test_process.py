@@ -13,7 +13,7 @@ from litellm.integrations.custom_logger import CustomLogger
 
 from llmdef import ProviderError
 from tests.providers.asking import ask, failure, function, in_new_process
-from tests.wire import Fail, Say
+from tests.wire import FORMATS, Fail, Say
 
 SETUP = """
 import asyncio, gc, os, sys, threading, time
@@ -254,7 +254,9 @@ def test_the_users_callbacks_hear_of_each_call(running, way, listener, reply):
 SLOW = Say("word " * 200, delay=0.02)
 
 
-def test_leaving_a_stream_hangs_up(server):
+@pytest.mark.parametrize("kind", [*FORMATS, "hosted_vllm", "responses"])
+def test_leaving_a_stream_hangs_up(running, kind):
+    server = running(kind)
     server.script(SLOW, SLOW)
     with function(str, model=server.model).stream("question") as stream:
         next(stream)

@@ -64,9 +64,6 @@ class Evidence:
             self._read_line(line.strip())
         return b"\n".join((*lines, b""))
 
-    def end(self) -> bytes:
-        return self.feed(b"\n\n")
-
     def _read_line(self, line: bytes) -> None:
         if not line:
             self.garbled |= bool(self._data)

@@ -14,6 +14,8 @@ from typing import Any
 
 from . import forks
 
+Switches = tuple[tuple[ContextVar[bool], bool], ...]
+
 _CALLBACK_LISTS = (
     *("callbacks", "input_callback", "success_callback", "failure_callback"),
     *("_async_input_callback", "_async_success_callback", "_async_failure_callback"),
@@ -26,8 +28,8 @@ _current: ContextVar[Scope | None] = ContextVar("llmdef_request", default=None)
 class _State:
     litellm: Any = None
     loading = threading.RLock()
-    switches: tuple[tuple[ContextVar[bool], bool], ...] = ()
-    skips_logging: ContextVar[bool]
+    switches: Switches = ()
+    unlogged: Switches = ()
 
     borrowing = threading.RLock()
     borrowers = 0
@@ -56,21 +58,31 @@ def _import() -> Any:
     with default_environment(
         "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "LITELLM_ANTHROPIC_BETA_HEADERS_URL"
     ):
-        if os.getenv("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "").lower() == "true":
-            _inside("anthropic_beta_headers_manager")._load_beta_headers_config()
-    _State.skips_logging = _inside("_internal_context").is_internal_call
+        load_headers = _private("anthropic_beta_headers_manager", "_load_beta_headers_config")
+        if load_headers and os.getenv("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "").lower() == "true":
+            load_headers()
     _State.switches = (
-        (_inside("utils")._HUGGINGFACE_TOKENIZER_DOWNLOADS_ALLOWED, False),
+        *_switch("utils", "_HUGGINGFACE_TOKENIZER_DOWNLOADS_ALLOWED", False),
         # A global fallback would send a second request, perhaps to another provider.
-        (_inside("litellm_core_utils.fallback_utils")._GLOBAL_FALLBACKS_OFF, True),
+        *_switch("litellm_core_utils.fallback_utils", "_GLOBAL_FALLBACKS_OFF", True),
     )
+    _State.unlogged = _switch("_internal_context", "is_internal_call", True)
     for name in ("LiteLLM", "httpx", "openai._base_client"):
         logging.getLogger(name).addFilter(_screen)
     return litellm
 
 
-def _inside(module: str) -> Any:
-    return importlib.import_module(f"litellm.{module}")
+def _private(module: str, name: str) -> Any:
+    """One of litellm's internals, or None in a release that has dropped it."""
+    try:
+        return getattr(importlib.import_module(f"litellm.{module}"), name, None)
+    except ImportError:
+        return None
+
+
+def _switch(module: str, name: str, value: bool) -> Switches:
+    variable = _private(module, name)
+    return ((variable, value),) if variable else ()
 
 
 @contextmanager
@@ -112,7 +124,7 @@ class Scope:
             warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", UserWarning, "pydantic")
             _State.warning_filters = warnings.filters
         # With nobody listening, the success log is work done for nothing.
-        unlogged = () if listened_to else ((_State.skips_logging, True),)
+        unlogged = () if listened_to else _State.unlogged
         self._settings: Any = ((_current, self), *_State.switches, *unlogged)
 
     def __enter__(self) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from .._records import ANSWER_TOOL, ToolCall
@@ -25,7 +24,7 @@ class StreamReader:
         if response is not None:
             exchange.progress.answered = True
             if "amazon" not in response.headers.get("content-type", ""):  # a binary format
-                _tap(response, exchange.evidence)
+                _Tap(response, exchange.evidence)
         # A run of equal chunks can be a valid answer. A real runaway ends at the token limit.
         stream.raise_on_model_repetition = _nothing
         if not exchange.listened_to:  # litellm would start an event loop for every chunk
@@ -110,25 +109,23 @@ def _nothing(*_: object, **__: object) -> None:
 
 
 def _http_response(stream: Any) -> Any:
-    for name in ("response", "http_response", "_response"):
-        response = getattr(stream.completion_stream, name, None)
-        if hasattr(response, "iter_bytes"):
-            return response
+    source = stream.completion_stream
+    for holder in (source, getattr(source, "streaming_response", None)):
+        for name in ("response", "http_response", "_response"):
+            if hasattr(response := getattr(holder, name, None), "iter_bytes"):
+                return response
     return None
 
 
-def _tap(response: Any, evidence: Evidence) -> None:
-    """Show each block of this one response to the evidence before litellm gets it."""
-    read, aread = response.iter_bytes, response.aiter_bytes
+class _Tap:
+    """Stands in for one response's decompressor, to show its bytes to the evidence first."""
 
-    def iter_bytes(*args: Any, **kwargs: Any) -> Iterator[bytes]:
-        for block in read(*args, **kwargs):
-            yield evidence.feed(block)
-        yield evidence.end()
+    def __init__(self, response: Any, evidence: Evidence) -> None:
+        self._decoder, self._evidence = response._get_content_decoder(), evidence
+        response._decoder = self
 
-    async def aiter_bytes(*args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
-        async for block in aread(*args, **kwargs):
-            yield evidence.feed(block)
-        yield evidence.end()
+    def decode(self, data: bytes) -> bytes:
+        return self._evidence.feed(self._decoder.decode(data))
 
-    response.iter_bytes, response.aiter_bytes = iter_bytes, aiter_bytes
+    def flush(self) -> bytes:
+        return self._evidence.feed(self._decoder.flush() + b"\n\n")
