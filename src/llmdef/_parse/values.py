@@ -16,6 +16,7 @@ _WIDE = {"，": ",", "：": ":", "｝": "}", "］": "]", "、": ","}
 _ITEM, _COLON, _VALUE, _COMMA = range(4)
 
 _SPACE = pattern(SPACE + "*+")
+_NO_START = tuple(" )]},.:;")
 _ASCII_SPACE = " \t\r\n"
 _PLAIN = rf"""(?:"([^"\\\x00-\x1f”]*+)"|'([^'\\\x00-\x1f]*+)'|({NUMBER})|({"|".join(LITERALS)}))"""
 _WS = r"[ \t\r\n]*+"
@@ -182,8 +183,13 @@ class Value:
             self._note_comment(frame, comment[0])
             return comment.end()
         elif expect == _COMMA and self._starts_next(frame, text, gap, at):
+            if mark in CLOSERS and frame.closer != "}":
+                if not final and at + 1 == len(text):
+                    return None
+                if text.startswith(_NO_START, at + 1):
+                    raise Unclear(ESCAPE_QUOTES)
             self.fixes["missing_commas"] = None
-            frame.mended |= mark in CLOSERS
+            frame.mended |= mark in CLOSERS and "\n" not in text[gap:at]
             self._expect = _ITEM
             return gap
         elif expect in (_COMMA, _COLON):
@@ -330,7 +336,7 @@ class Value:
 
 def is_torn(item: Any) -> bool:
     """Whether a string looks like one half of a string that was split at an inner quote."""
-    return isinstance(item, str) and (not item or item[0] in " )]},.:;" or item[-1] in " ([{=")
+    return isinstance(item, str) and (not item or item.startswith(_NO_START) or item[-1] in " ([{=")
 
 
 class Shortcuts:
