@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._errors import InvalidOutputError
-from .._parse import Cut, Parser, Reading, dumps, loads
+from .._parse import Cut, Parser, Reading, dumps
 from .._prompt import wording
 from .._records import Problem
 from .._schema.target import target_for
@@ -86,9 +86,8 @@ class Continue(Move):
     def _extended(self, items: list[Any], fields: dict[str, Any]) -> Cut:
         cut = self.so_far
         # The kept items were fitted to the type, so a repeat of one shows only once it is too.
-        fitted = self._parser.read(dumps(_assembled(cut._replace(items=items)))).json
-        if fitted is not None:
-            items = loads(fitted)[self._key] if self._key else loads(fitted)
+        fitted = self._parser.fit({self._key: items} if self._key else items)
+        items = fitted[self._key] if self._key else fitted
         items = cut.items + fresh_items(cut.items, items, labels=self._labels)
         if self._key is None:
             return cut._replace(items=items)

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 from .._call import Event
 from .._doubles import Double
 from .._errors import InvalidOutputError
-from .._parse import Reading
+from .._parse import Parser, Reading
 from .._prompt.template import Content
 from .._records import Attempt, Problem
 from .._schema.quote import Arguments
 from .checks import run_checks
-from .moves import ReplyParser
 from .pace import UNPACED, Pace
 from .plan import Frame, Plan
 from .steps import Steps, invoke
@@ -51,13 +50,13 @@ class Job:
         """The items that the caller already has, as JSON data. They cannot be taken back."""
         return self.watcher.delivered if self.watcher else []
 
-    def parser(self, frame: Frame | None = None) -> ReplyParser:
+    def parser(self, frame: Frame | None = None) -> Parser:
         """The parser for replies to `frame`, or for a bare answer."""
         strategies, target = self.settings.strategies, self.plan.target
         if frame is None:
-            return ReplyParser(target, strategies, self.arguments)
+            return Parser(target, strategies, self.arguments)
         form = frame.format
-        return ReplyParser(target, strategies, self.arguments, form.envelope, form.null_is_absent)
+        return Parser(target, strategies, self.arguments, form.envelope, form.null_is_absent)
 
     def checked(self, reading: Reading) -> Steps[Reading]:
         """`reading`, with an error if a check objects. An iterator's checks see each item."""

@@ -11,12 +11,6 @@ from .._records import Message, Problem, Purpose
 from .._schema.target import target_for
 
 
-class ReplyParser(Parser):
-    def __init__(self, target, strategies, context, envelope=None, null_is_absent=False):
-        super().__init__(target, strategies, context, envelope, null_is_absent)
-        self.strategies, self.envelope = strategies, envelope
-
-
 class Move:
     purpose: Purpose
     messages: Sequence[Message] = ()

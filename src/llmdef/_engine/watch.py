@@ -94,8 +94,7 @@ class Items(Watcher):
 
     def continued(self, so_far: Cut) -> Steps[None]:
         if len(so_far.items) > len(self.delivered):
-            kept = self._parser.read(dumps(so_far.items[: len(self.delivered)]))
-            self._require_delivered(kept)
+            self._require_delivered(so_far.items)
             yield from self._offer(so_far.items[len(self.delivered) :])
 
     def _offer(self, items: list[Any]) -> Steps[None]:
@@ -118,13 +117,13 @@ class Items(Watcher):
         return Continue(Cut((), None, list(self.delivered), ()), self._parser, note)
 
     def finish(self, reading: Reading) -> Steps[None]:
-        self._require_delivered(reading)
+        self._require_delivered(loads(reading.json or "[]"))
         for value in reading.value[len(self.delivered) :]:
             yield Emit(value)
 
-    def _require_delivered(self, reading: Reading) -> None:
+    def _require_delivered(self, items: list[Any]) -> None:
         count = len(self.delivered)
-        if count and likeness(loads(reading.json or "[]")[:count]) != likeness(self.delivered):
+        if count and likeness(items[:count]) != likeness(self.delivered):
             message = (
                 f"The model changed its answer after {count} items had been yielded. "
                 "Return a list, not an iterator, if you need only the final answer."

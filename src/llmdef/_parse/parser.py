@@ -12,6 +12,7 @@ from .answer import Answer, Assessor, failure
 from .data import MAX_DEPTH, NOT_STRICT, dumps, loads
 from .find import NO_ANSWER, find
 from .flawless import flawless_in, without_trailing_commas
+from .fit import Fitter
 from .follow import Follower, JSONFollower, TextFollower
 from .salvage import Cut, salvage
 from .strategies import Finder, Strategy, candidates_from, name_of, stages_of
@@ -39,7 +40,7 @@ class Parser:
     says that it was asked for null in place of leaving out a field with a default.
     """
 
-    __slots__ = ("_assessor", "_stages", "context", "target")
+    __slots__ = ("_assessor", "_stages", "context", "envelope", "strategies", "target")
 
     def __init__(
         self,
@@ -50,7 +51,9 @@ class Parser:
         null_is_absent: bool = False,
     ) -> None:
         self.target = target
+        self.strategies = strategies
         self.context = context
+        self.envelope = envelope
         self._stages = stages_of(strategies)
         self._assessor = Assessor(target, envelope, null_is_absent)
 
@@ -80,6 +83,10 @@ class Parser:
         if self.target.is_text or len(text) > MAX_LENGTH:
             return None
         return salvage(text, self._assessor)
+
+    def fit(self, data: Any) -> Any:
+        """Data in the form that `read` would give the validator. It may be part of an answer."""
+        return Fitter(self._assessor.null_is_absent).fit(data, self.target.shape)
 
     def follow(self) -> Follower:
         """A reader for one streamed reply. The final value is `read` of the whole text."""
@@ -149,7 +156,7 @@ class Parser:
             return _failed(failure(NO_ANSWER, TruncatedError))
         if not reader.answer.parts:
             return _failed(failure(NO_ANSWER if reader.reasoned else "The reply is empty."))
-        text = _out_of_envelope(reader.answer.text(), self._assessor.envelope)
+        text = _out_of_envelope(reader.answer.text(), self.envelope)
         return self._conclude(Answer(text, text, dumps(text), ("reasoning",) * reader.reasoned), {})
 
 

@@ -13,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from .._errors import ConfigError, InvalidOutputError
 from .._records import Problem
 from .adapter import build_adapter
+from .docstrings import restore_class_docstrings
 from .notes import NotedSchema
 from .problems import invalid, problems_of, shorten
 from .shape import Shape, shape_of
@@ -72,6 +73,7 @@ class TypeTarget(Target):
         self.annotation = annotation
         try:
             self.adapter = build_adapter(annotation, namespace or {})
+            restore_class_docstrings(self.adapter.core_schema)
             self.schema = self.adapter.json_schema(schema_generator=_QuietSchema)
             noted = self.adapter.json_schema(schema_generator=NotedSchema)
         except (PydanticUndefinedAnnotation, NameError) as error:
