@@ -120,8 +120,9 @@ class Scope:
     def __init__(self, scrub: Callable[[str], str], listened_to: bool) -> None:
         self.scrub = scrub
         if _State.warning_filters is not warnings.filters:
-            # litellm adds this on import, but pytest and catch_warnings() put the old list back.
+            # litellm adds these on import, but pytest and catch_warnings() put the old list back.
             warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", UserWarning, "pydantic")
+            warnings.filterwarnings("ignore", "Accessing the .* on the instance", module="litellm")
             _State.warning_filters = warnings.filters
         # With nobody listening, the success log is work done for nothing.
         unlogged = () if listened_to else _State.unlogged
