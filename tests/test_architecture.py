@@ -19,7 +19,7 @@ LAYERS = [
     "_engine",
     "_providers",
     "_drivers",
-    "_source _stream _function _bulk",
+    "_calling _source _stream _function _bulk",
     "_decorator _client _review testing mypy _cli __init__ __main__",
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}

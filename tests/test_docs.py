@@ -66,5 +66,6 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_reference_has_every_name_and_option():
     reference = (ROOT / "docs" / "api.md").read_text()
+    assert all(hasattr(llmdef, name) for name in dir(llmdef)) and not hasattr(llmdef, "misspelt")
     for name in [*llmdef.__all__, *llmdef.Options.__annotations__]:
         assert re.search(rf"`@?{name}\b", reference), name

@@ -8,12 +8,9 @@ from typing import Any, TypeVar, Unpack
 from typing_extensions import TypeForm
 
 from ._call import Call
-from ._drivers import aio, sync
-from ._drivers.network import transport
-from ._engine.call import call
+from ._calling import run, run_async
 from ._engine.job import Job
 from ._engine.plan import Plan
-from ._engine.steps import Steps
 from ._errors import ConfigError, OutputError
 from ._options import Options, checked
 from ._prompt.template import Template
@@ -39,21 +36,21 @@ class StructuredLLM:
 
     def complete_json(self, prompt: str, schema: JsonSchema = None) -> Any:
         """JSON data that is valid under `schema`, or None."""
-        return _value(sync.complete(self._call(prompt, _schema_target(schema)), transport()))
+        return _value(run(self._job(prompt, _schema_target(schema))))
 
     async def complete_json_async(self, prompt: str, schema: JsonSchema = None) -> Any:
-        return _value(await aio.complete(self._call(prompt, _schema_target(schema)), transport()))
+        return _value(await run_async(self._job(prompt, _schema_target(schema))))
 
     def complete_model(self, prompt: str, model_class: TypeForm[T]) -> T | None:
         """An instance of `model_class`, which may be any type that pydantic validates, or None."""
-        return _value(sync.complete(self._call(prompt, target_for(model_class)), transport()))
+        return _value(run(self._job(prompt, target_for(model_class))))
 
     async def complete_model_async(self, prompt: str, model_class: TypeForm[T]) -> T | None:
-        return _value(await aio.complete(self._call(prompt, target_for(model_class)), transport()))
+        return _value(await run_async(self._job(prompt, target_for(model_class))))
 
-    def _call(self, prompt: str, target: Target) -> Steps[Call[Any]]:
+    def _job(self, prompt: str, target: Target) -> Job:
         plan, arguments = self._plan(target), _bind(prompt)
-        return call(Job(plan, arguments, plan.template.render(arguments)))
+        return Job(plan, arguments, plan.template.render(arguments))
 
     def _plan(self, target: Target) -> Plan:
         layers, latest = layers_in_force(self._layers), self._plans.get(target)

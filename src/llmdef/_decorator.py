@@ -12,19 +12,20 @@ from collections.abc import (
     Iterable,
     Iterator,
 )
-from typing import Any, Concatenate, Generic, Protocol, Self, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, Protocol, Self, Unpack, cast, overload
 
 from typing_extensions import ParamSpec, TypeVar
 
 from ._call import Call
-from ._drivers import aio, sync
-from ._drivers.network import transport
-from ._engine.call import call
 from ._function import BaseFunction
 from ._options import BulkOptions, Options, checked
 from ._prompt.definition import Definition
 from ._source import Source
-from ._stream import AsyncStream, Stream
+
+# The engine is imported where it is first needed: importing and decorating stay quick.
+if TYPE_CHECKING:
+    from ._engine.job import Job
+    from ._stream import AsyncStream, Stream
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -38,21 +39,21 @@ class LLMFunction(BaseFunction[P, V], Generic[P, R, V]):
     """A decorated `def`. R is what a call returns; V, the value, differs only for iterators."""
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        job = self._job(args, kwargs)
-        result: Any
-        if job.plan.yields_items:
-            result = iter(Stream[Any, Any](job, transport()))
-        else:
-            result = sync.complete(call(job), transport()).value
-        return result  # type: ignore[no-any-return]
+        if self._source.definition.result.yields_items:
+            return cast(R, iter(self.stream(*args, **kwargs)))
+        return cast(R, self.run(*args, **kwargs).value)
 
     def run(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[V]:
         """The Call, which holds a failure where a plain call would raise it."""
-        return sync.complete(call(self._job(args, kwargs)), transport())
+        from ._calling import run
+
+        return run(self._job(args, kwargs))
 
     def stream(self, /, *args: P.args, **kwargs: P.kwargs) -> Stream[Any, V]:
         """Growing drafts of the answer; `.result()` is the validated value."""
-        return Stream(self._job(args, kwargs), transport())
+        from ._stream import Stream
+
+        return Stream(self._job(args, kwargs))
 
     def map(
         self: _Unary[A, T], items: Iterable[A], **options: Unpack[BulkOptions]
@@ -74,7 +75,7 @@ class LLMFunction(BaseFunction[P, V], Generic[P, R, V]):
 
     # In order: a class method, a plain or static method on the class, a method, a static method.
     @overload
-    def __get__(
+    def __get__(  # type: ignore[misc]
         self: Callable[Concatenate[type[A], Q], object], instance: A | None, owner: type[A], /
     ) -> LLMFunction[Q, R, V]: ...
     @overload
@@ -93,22 +94,23 @@ class AsyncLLMFunction(BaseFunction[P, V], Generic[P, R, V]):
     """A decorated `async def`. R is what a call returns: a coroutine of V, or an item stream."""
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        job = self._job(args, kwargs)
-        result: Any
-        if job.plan.yields_items:
-            result = AsyncStream[Any, Any](job, transport())
-        else:
-            result = _value(call(job), transport())
-            result.__qualname__ = self.__qualname__  # for "was never awaited"
-        return result  # type: ignore[no-any-return]
+        if self._source.definition.result.yields_items:
+            return cast(R, self.stream(*args, **kwargs))
+        coroutine: Any = _value(self._job(args, kwargs))
+        coroutine.__qualname__ = self.__qualname__  # for "was never awaited"
+        return cast(R, coroutine)
 
     def run(self, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, Call[V]]:
         """The Call, which holds a failure where a plain call would raise it."""
-        return aio.complete(call(self._job(args, kwargs)), transport())
+        from ._calling import run_async
+
+        return run_async(self._job(args, kwargs))
 
     def stream(self, /, *args: P.args, **kwargs: P.kwargs) -> AsyncStream[Any, V]:
         """Growing drafts of the answer; `await .result()` is the validated value."""
-        return AsyncStream(self._job(args, kwargs), transport())
+        from ._stream import AsyncStream
+
+        return AsyncStream(self._job(args, kwargs))
 
     def map(
         self: _Unary[A, T], items: Iterable[A] | AsyncIterable[A], **options: Unpack[BulkOptions]
@@ -129,7 +131,7 @@ class AsyncLLMFunction(BaseFunction[P, V], Generic[P, R, V]):
         return calls(Run(self._source, self._arguments, items, spread, options))
 
     @overload
-    def __get__(
+    def __get__(  # type: ignore[misc]
         self: Callable[Concatenate[type[A], Q], object], instance: A | None, owner: type[A], /
     ) -> AsyncLLMFunction[Q, R, V]: ...
     @overload
@@ -144,9 +146,10 @@ class AsyncLLMFunction(BaseFunction[P, V], Generic[P, R, V]):
         return self._bound(instance, owner)
 
 
-async def _value(steps: Any, through: Any) -> Any:
-    done: Call[Any] = await aio.complete(steps, through)
-    return done.value
+async def _value(job: Job) -> Any:
+    from ._calling import run_async
+
+    return (await run_async(job)).value
 
 
 A_contra = TypeVar("A_contra", contravariant=True)

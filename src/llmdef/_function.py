@@ -12,9 +12,6 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, Unpack
 
 from . import _doubles
 from ._call import Call
-from ._engine.call import first_request
-from ._engine.checks import Check
-from ._engine.job import Job
 from ._options import Options, checked
 from ._source import Source
 
@@ -25,6 +22,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 # pydantic takes any attribute of a model class for a field unless it is of a few known types.
 # staticmethod is the one among them that can be subclassed and leaves binding to us.
 if TYPE_CHECKING:
+    from ._engine.job import Job
+
     _Method = object
 else:
     _Method = staticmethod
@@ -109,6 +108,8 @@ class BaseFunction(_Method, Generic[P, V]):
 
     def request(self, /, *args: P.args, **kwargs: P.kwargs) -> dict[str, Any]:
         """The first request as litellm would get it, without credentials. Nothing is sent."""
+        from ._engine.call import first_request
+
         return deepcopy(first_request(self._job(args, kwargs)).body)
 
     def with_options(self, **options: Unpack[Options]) -> Self:
@@ -122,6 +123,8 @@ class BaseFunction(_Method, Generic[P, V]):
 
         Its ValueError goes back to the model as feedback. Any other exception propagates.
         """
+        from ._engine.checks import Check
+
         self._source.add_check(Check.of(function, self._source.definition.signature.parameters))
         return function
 

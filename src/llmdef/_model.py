@@ -21,7 +21,7 @@ _SECRET_PARAM = re.compile(
 
 def is_secret(param: str) -> bool:
     """Whether a litellm parameter of this name may hold a credential."""
-    return bool(_SECRET_PARAM.search(param))
+    return "cost" not in param and bool(_SECRET_PARAM.search(param))
 
 
 def provider_of(name: str) -> str:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast, get_args
 
 from ._errors import ConfigError, OutputError
 from ._model import Model
-from ._parse import check_strategies
 from ._records import Mode
 
 if TYPE_CHECKING:
@@ -157,6 +156,8 @@ def _functions(name: str, value: Any) -> tuple[Any, ...]:
 
 
 def _strategies(name: str, value: Any) -> tuple[Any, ...]:
+    from ._parse import check_strategies
+
     check_strategies(value)
     return tuple(value)
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _doubles
-from ._engine.checks import Check
-from ._engine.job import Job
-from ._engine.plan import Plan
 from ._model import Model
 from ._options import Layer
 from ._prompt.definition import Definition
-from ._prompt.template import Template
 from ._settings import Settings, layers_in_force, resolve
+
+if TYPE_CHECKING:
+    from ._engine.checks import Check
+    from ._engine.job import Job
+    from ._engine.plan import Plan
 
 
 def settings_of(layers: tuple[tuple[Layer, ...], tuple[Layer, ...]]) -> Settings:
@@ -52,6 +53,9 @@ class Source:
         layers, latest = layers_in_force(self.layers), self._latest
         if latest and unchanged(latest[0], layers):
             return latest[1]
+        from ._engine.plan import Plan
+        from ._prompt.template import Template
+
         definition, settings = self.definition, settings_of(layers)
         instruction = definition.instruction(settings.prompt)
         plan = Plan(
@@ -70,5 +74,7 @@ class Source:
         return _doubles.fake_of(self.definition.identity)
 
     def job(self, arguments: dict[str, Any]) -> Job:
+        from ._engine.job import Job
+
         plan = self.plan()
         return Job(plan, arguments, plan.template.render(arguments), fake=self.fake())

@@ -7,9 +7,10 @@ from typing import Any, Generic, Self, TypeVar
 
 from ._call import Call
 from ._drivers import aio, sync
+from ._drivers.network import transport
 from ._engine.call import call
 from ._engine.job import Job
-from ._engine.steps import Steps, Transport
+from ._engine.steps import Steps
 from ._engine.watch import Drafts, Items
 from ._errors import ConfigError
 
@@ -48,9 +49,9 @@ def _raising(steps: Steps[Call[Any]], calls: list[Call[Any]]) -> Steps[Any]:
 class Stream(_Streaming[R], Generic[Y, R]):
     """Iterate for drafts (or items); `result()` reads what is left and gives the value."""
 
-    def __init__(self, job: Job, transport: Transport) -> None:
+    def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._emitted = sync.drive(self._steps, transport)
+        self._emitted = sync.drive(self._steps, transport())
 
     def __iter__(self) -> Generator[Y, None, None]:
         # A generator of its own: dropping it, as `break` does, closes the connection.
@@ -78,9 +79,9 @@ class Stream(_Streaming[R], Generic[Y, R]):
 class AsyncStream(_Streaming[R], Generic[Y, R]):
     """The async form of Stream. Awaiting it gives itself, so `await` before it is optional."""
 
-    def __init__(self, job: Job, transport: Transport) -> None:
+    def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._emitted = aio.drive(self._steps, transport, [])
+        self._emitted = aio.drive(self._steps, transport(), [])
 
     async def __aiter__(self) -> AsyncGenerator[Y]:
         try:

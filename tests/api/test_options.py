@@ -74,6 +74,11 @@ def test_a_bad_option_is_an_error_at_once(options, message):
         assert KEY not in str(caught.value)
 
 
+def test_prices_are_not_credentials():
+    configure(params={"input_cost_per_token": 1})
+    assert Sync().function(int, model="openai/m").request("x")["input_cost_per_token"] == 1
+
+
 def routes(*layers):
     """(name, api_base, api_key) of each model, with the first layer given to configure()."""
     configure(reset=True, **layers[0])

@@ -1,4 +1,4 @@
-"""The ways in which servers limit requests. `wait(now)` is 0 to accept, else the time until it would."""
+"""How servers limit requests. `wait(now)` is 0 to accept, else the time until it would."""
 
 import math
 from collections import deque

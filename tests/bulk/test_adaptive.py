@@ -1,4 +1,4 @@
-"""Finding an unstated limit, over a simulated minute: the real gate and engine on a made-up clock."""
+"""Finding an unstated limit: the real gate and engine, on a simulated clock."""
 
 import heapq
 import itertools

@@ -1,4 +1,4 @@
-"""Checked by mypy and pyright, never run. Each line marked `wrong` must be rejected, and no other."""
+"""Checked by mypy and pyright, never run. Only the lines marked `wrong` must be rejected."""
 
 from collections.abc import AsyncIterator, Iterator
 from typing import Literal, assert_type

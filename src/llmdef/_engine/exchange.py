@@ -31,6 +31,8 @@ _jitter = random.SystemRandom()  # forked workers, and users who seed `random`, 
 
 def usable_modes(plan: Plan, model: Model) -> list[Mode]:
     """The plan's modes without those that this server has turned down."""
+    if not _rejected:
+        return list(plan.modes(model))
     return [
         mode
         for mode in plan.modes(model)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -20,7 +20,7 @@ from .._schema.quote import Arguments
 from .._schema.target import Target
 from .._settings import Settings
 from .checks import Check
-from .tools import Toolbox
+from .tools import Toolbox, toolbox_of
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Plan:
     yields_items: bool = False
 
     def __post_init__(self) -> None:
-        self.toolbox = Toolbox(self.settings.tools)
+        self.toolbox = toolbox_of(self.settings.tools)
         # Keyed by identity: a Model's params need not be hashable, and the settings keep it alive.
         self._frames: dict[tuple[int, Mode], Frame] = {}
         self._modes: dict[int, tuple[Mode, ...]] = {}
@@ -65,7 +65,7 @@ class Plan:
         chosen = self.settings.mode
         if self.target.is_text:
             return ("prompt",)
-        usable = modes_for(model, self.target.schema, bool(self.settings.tools))
+        usable = _modes_for(model, self.target, bool(self.settings.tools))
         if chosen == "auto":
             return usable
         order = ["schema", "tool", "json", "prompt"]
@@ -77,7 +77,7 @@ class Plan:
         return self._frames[id(model), mode]
 
     def _build_frame(self, model: Model, mode: Mode) -> Frame:
-        form = answer_format(model, self.target.schema, mode, self.toolbox.schemas)
+        form = _answer_format(model, self.target, mode, self.toolbox)
         system = [self.settings.system, self.template.standing]
         if self.settings.schema_prompt is not None or not form.shown:
             system.append(self.format_instruction(form.envelope))
@@ -127,6 +127,17 @@ class Plan:
             answer = output if self.target.is_text else reading.json
             examples.append((self.template.render(arguments), answer))
         return examples
+
+
+# These outlive a plan, which an `override` or `with_options` around each call would make anew.
+@lru_cache(maxsize=256)
+def _modes_for(model: Model, target: Target, has_tools: bool) -> tuple[Mode, ...]:
+    return modes_for(model, target.schema, has_tools)
+
+
+@lru_cache(maxsize=256)
+def _answer_format(model: Model, target: Target, mode: Mode, toolbox: Toolbox) -> AnswerFormat:
+    return answer_format(model, target.schema, mode, toolbox.schemas)
 
 
 def read_value(target: Target, value: Any, context: Any = None) -> Reading:

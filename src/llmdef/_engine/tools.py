@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any, NotRequired
 
 from pydantic import ConfigDict, Field, with_config
@@ -79,6 +79,9 @@ class Toolbox:
         if len(self.tools) < len(functions):
             raise ConfigError("Two tools have the same name. Rename one.")
         self.schemas = [tool.schema for tool in self.tools.values()]
+
+
+toolbox_of = lru_cache(maxsize=64)(Toolbox)
 
 
 class ToolRuns:

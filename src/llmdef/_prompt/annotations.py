@@ -13,6 +13,9 @@ from typing import Any
 from .._errors import ConfigError
 from .._schema.target import UnresolvedName
 
+RECEIVERS = ("self", "cls")
+"""Parameters that reach the model only through a placeholder."""
+
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     if sys.version_info >= (3, 14):

@@ -15,9 +15,8 @@ from typing import Any, TypeVar, get_args, get_origin
 from .._errors import ConfigError
 from .._schema.docstrings import docstring_of
 from .._schema.target import Target, UnresolvedName, target_for
-from .annotations import Scope, signature_of
+from .annotations import RECEIVERS, Scope, signature_of
 from .body import is_stub
-from .template import RECEIVERS
 
 _SYNC_ITEMS = (abc.Iterator, abc.Iterable, abc.Generator)
 _ASYNC_ITEMS = (abc.AsyncIterator, abc.AsyncIterable, abc.AsyncGenerator)

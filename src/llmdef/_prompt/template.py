@@ -7,13 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .._errors import ConfigError
+from .annotations import RECEIVERS
 from .media import Media
 from .values import as_text, require_unicode
 
 Content = str | list[dict[str, Any]]
-
-RECEIVERS = ("self", "cls")
-"""Parameters that reach the model only through a placeholder."""
 
 _PLACEHOLDER = re.compile(r"\{(\w+(?:\.[^\W_]\w*)*)\}")
 _TAG = re.compile(r"<\s*/?\s*(\w+)")

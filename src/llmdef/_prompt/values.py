@@ -20,6 +20,7 @@ MAX_ITEMS = 1_000_000
 """How far a lazy iterable is read before it is taken to be endless."""
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
+_SCALAR_MODULES = frozenset({"datetime", "decimal", "uuid"})
 
 
 def as_text(name: str, value: Any, attach: Callable[[Media], str]) -> str:
@@ -37,10 +38,18 @@ def as_text(name: str, value: Any, attach: Callable[[Media], str]) -> str:
 
 def as_data(value: Any, attach: Callable[[Media], Any]) -> Any:
     """`value` as JSON data, the same in every process."""
-    if type(value) in _SCALARS:
+    kind = type(value)
+    if kind in _SCALARS:
         return value
-    if isinstance(value, Mapping):
-        return {_key(key): as_data(item, attach) for key, item in value.items()}
+    if kind.__module__ in _SCALAR_MODULES:
+        return to_jsonable_python(value, serialize_unknown=True)
+    if kind is dict or isinstance(value, Mapping):
+        return {
+            key if type(key) is str else as_text("A dict key", key, repr): (
+                item if type(item) in _SCALARS else as_data(item, attach)
+            )
+            for key, item in value.items()
+        }
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return as_data(value._asdict(), attach)
     if isinstance(value, list | tuple):
@@ -68,10 +77,6 @@ class _UnsendableError(ConfigError):
 
 def as_json(data: Any) -> str:
     return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-
-
-def _key(key: Any) -> str:
-    return as_text("A dict key", key, repr)
 
 
 def _simpler(value: Any) -> Any:
