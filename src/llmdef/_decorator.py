@@ -71,7 +71,7 @@ class LLMFunction(BaseFunction[P, V], Generic[P, R, V]):
         from ._bulk.run import Run
         from ._bulk.threads import calls
 
-        return calls(Run(self._source, self._arguments, items, spread, options))
+        return calls(Run(self._source.on(*self._receiver), self._arguments, items, spread, options))
 
     # In order: a class method, a plain or static method on the class, a method, a static method.
     @overload
@@ -128,7 +128,7 @@ class AsyncLLMFunction(BaseFunction[P, V], Generic[P, R, V]):
         from ._bulk.run import Run
         from ._bulk.tasks import calls
 
-        return calls(Run(self._source, self._arguments, items, spread, options))
+        return calls(Run(self._source.on(*self._receiver), self._arguments, items, spread, options))
 
     @overload
     def __get__(  # type: ignore[misc]
@@ -199,7 +199,7 @@ def _llm_function(function: Any = None, /, **options: Unpack[Options]) -> Any:
         for_class = isinstance(function, classmethod)
         definition = Definition(function.__func__ if for_class else function)
         kind = AsyncLLMFunction if definition.is_async else LLMFunction
-        return kind(Source(definition, (layer,)), for_class=for_class)
+        return kind._of(Source(definition, (layer,)), for_class=for_class)
 
     return decorate if function is None else decorate(function)
 

@@ -39,6 +39,8 @@ class CallError(Accountable, LLMError):
     """A call that was made and failed. `attempts` holds every request and reply."""
 
     attempts: tuple[Attempt, ...] = ()
+    _is_foreign = False
+    """Set once it is some other call's error, or a check's or tool's: no ladder may absorb it."""
 
     def _headline(self) -> str:
         return f"{type(self).__name__}: {self}"

@@ -7,11 +7,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from functools import reduce
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, Unpack
+from functools import cache, reduce
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, Unpack, cast
 
 from . import _doubles
 from ._call import Call
+from ._model import public_url
 from ._options import Options, checked
 from ._source import Source
 
@@ -19,17 +20,11 @@ P = ParamSpec("P")
 V = TypeVar("V")
 F = TypeVar("F", bound=Callable[..., Any])
 
-# pydantic takes any attribute of a model class for a field unless it is of a few known types.
-# staticmethod is the one among them that can be subclassed and leaves binding to us.
 if TYPE_CHECKING:
     from ._engine.job import Job
 
-    _Method = object
-else:
-    _Method = staticmethod
 
-
-class BaseFunction(_Method, Generic[P, V]):
+class BaseFunction(Generic[P, V]):
     """The members that do not differ between `def` and `async def`. V is the type of the value."""
 
     __name__: str
@@ -43,6 +38,11 @@ class BaseFunction(_Method, Generic[P, V]):
         self.__name__, self.__qualname__ = definition.name, definition.qualname
         self.__module__, self.__doc__ = definition.module, definition.doc
         self.__annotations__ = definition.annotations
+
+    @classmethod
+    def _of(cls, source: Source, **binding: Any) -> Self:
+        kind: type[Self] = _as_method(cast(Any, cls)) if source.definition.in_class else cls
+        return kind(source, **binding)
 
     # inspect and asyncio recognise a function, and a coroutine function, by these.
     __defaults__ = __kwdefaults__ = None
@@ -60,7 +60,15 @@ class BaseFunction(_Method, Generic[P, V]):
     @property
     def __wrapped__(self) -> Any:
         """The undecorated function, through which tools find its source and its globals."""
+        if self._source.definition.function is None:  # it did not travel with the pickle
+            raise AttributeError("__wrapped__")
         return self._source.definition.function
+
+    @property
+    def __self__(self) -> Any:
+        if not self._receiver:
+            raise AttributeError("__self__")
+        return self._receiver[0]
 
     if TYPE_CHECKING:
 
@@ -98,7 +106,12 @@ class BaseFunction(_Method, Generic[P, V]):
             return self.__qualname__
         if len(self._receiver) == 1 and getattr(self._receiver[0], self.__name__, None) == self:
             return getattr, (self._receiver[0], self.__name__)
-        return _rebuild, (type(self), self._source, self._receiver, self._for_class)
+        return _rebuild, (
+            type(self).__mro__[self._source.definition.in_class],
+            self._source,
+            self._receiver,
+            self._for_class,
+        )
 
     def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         return self._source.definition.bind((*self._receiver, *args), kwargs)
@@ -110,7 +123,8 @@ class BaseFunction(_Method, Generic[P, V]):
         """The first request as litellm would get it, without credentials. Nothing is sent."""
         from ._engine.call import first_request
 
-        return deepcopy(first_request(self._job(args, kwargs)).body)
+        body = deepcopy(first_request(self._job(args, kwargs)).body)
+        return {**body, "api_base": public_url(body["api_base"])} if "api_base" in body else body
 
     def with_options(self, **options: Unpack[Options]) -> Self:
         """A copy with these options over its own, and the checks that it has so far."""
@@ -147,8 +161,16 @@ class BaseFunction(_Method, Generic[P, V]):
             yield double.calls
 
 
+@cache
+def _as_method(kind: Any) -> Any:
+    """pydantic takes each attribute of a model class for a field, unless it is a plain function
+    or its type comes from functools.
+    """
+    return type(kind.__name__, (kind,), {"__module__": "functools"})
+
+
 def _rebuild(kind: Any, source: Source, receiver: tuple[Any, ...], for_class: bool) -> Any:
-    return kind(source, receiver=receiver, for_class=for_class)
+    return kind._of(source, receiver=receiver, for_class=for_class)
 
 
 def _plain() -> None: ...

@@ -14,14 +14,30 @@ _BARE_NAMES = (
     (re.compile("claude-"), "anthropic"),
     (re.compile("gemini-"), "vertex_ai"),
 )
-_SECRET_PARAM = re.compile(
-    r"(?<!cache_)key(_id)?$|secret|token$|password|credentials|headers$|^client$", re.IGNORECASE
+_SECRET_NAME = re.compile(
+    r"(?<!cache_)key(_id)?$|secret|token$|password|credentials|authorization|cookie|^client$",
+    re.IGNORECASE,
 )
 
 
-def is_secret(param: str) -> bool:
-    """Whether a litellm parameter of this name may hold a credential."""
-    return "cost" not in param and bool(_SECRET_PARAM.search(param))
+def is_secret(name: str, value: object) -> bool:
+    """Whether a litellm parameter may hold a credential. Any header may."""
+    if isinstance(value, Mapping) and any(is_secret(str(k), v) for k, v in value.items()):
+        return True
+    return name.endswith("headers") or _names_a_secret(name)
+
+
+def without_secrets(params: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters, less the entries at any depth whose names are those of credentials."""
+    return {
+        name: without_secrets(value) if isinstance(value, Mapping) else value
+        for name, value in params.items()
+        if not _names_a_secret(str(name))
+    }
+
+
+def _names_a_secret(name: str) -> bool:
+    return "cost" not in name and bool(_SECRET_NAME.search(name))
 
 
 def provider_of(name: str) -> str:

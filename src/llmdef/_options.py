@@ -141,6 +141,12 @@ def _params(name: str, value: Any) -> dict[str, Any]:
     return dict(value)
 
 
+def _shared_params(name: str, value: Any) -> dict[str, Any]:
+    if "custom_llm_provider" in (params := _params(name, value)):  # it would redirect a key
+        raise ConfigError("Put the provider in the model's name, as in 'groq/...', not in params.")
+    return params
+
+
 def _examples(name: str, value: Any) -> tuple[Any, ...]:
     pairs = tuple(value) if isinstance(value, Iterable) else (value,)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
@@ -192,7 +198,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "temperature": _amount,
     "max_tokens": _positive_count,
     "timeout": _positive,
-    "params": _params,
+    "params": _shared_params,
     "retries": _count,
     "transient_retries": _count,
     "backoff": _amount,

@@ -127,7 +127,7 @@ def _fingerprint(function: str, schema: Any) -> int:
 def _plan_of(function: Any) -> Plan:
     if not isinstance(function, BaseFunction):
         raise ConfigError("Pass the function that @llm_function returned.")
-    return function._source.plan()
+    return function._source.on(*function._receiver).plan()
 
 
 def _bad_formats(schema: Any, value: Any) -> tuple[Problem, ...]:

@@ -38,7 +38,7 @@ class _Routes:
 
     def add(self, layer: Layer) -> None:
         if "model" in layer:
-            self._name(layer["model"] or ())
+            self._name(layer["model"] or (), has_own_key=bool(layer.get("api_key")))
         given = _access_options(layer.get("params") or {}, layer)
         if given and self.models:
             self._give(given, beside_models="model" in layer)
@@ -47,7 +47,9 @@ class _Routes:
         if self.models and self.unplaced != _Access():
             self._place()
 
-    def _name(self, models: tuple[Model, ...]) -> None:
+    def _name(self, models: tuple[Model, ...], *, has_own_key: bool) -> None:
+        if has_own_key and list(models) != [model for model, _ in self.models]:
+            self.by_provider.clear()  # or the key would go to the endpoint of some other model
         self.models = []
         for model in models:
             access = self.by_provider.get(model.provider) if _is_bare(model) else None
@@ -109,12 +111,12 @@ def _is_bare(model: Model) -> bool:
 
 
 def _public(params: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in params.items() if not is_secret(name)}
+    return {name: value for name, value in params.items() if not is_secret(name, value)}
 
 
 def _access_options(params: dict[str, Any], options: Layer) -> Layer:
     given: Layer = {name: options[name] for name in ("api_base", "api_key") if name in options}
-    secret = {name: value for name, value in params.items() if is_secret(name)}
+    secret = {name: value for name, value in params.items() if is_secret(name, value)}
     return {**given, "params": secret} if secret else given
 
 

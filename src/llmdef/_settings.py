@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ._review import ReviewQueue
 
 _MODEL_PARAMS = ("temperature", "max_tokens", "timeout")
+_ROUTING = {"model", "api_base", "api_key", "params"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +60,19 @@ def configure(*, reset: bool = False, **options: Unpack[Options]) -> None:
     global _configured
     layer = checked(options)
     with _configuring:
-        _configured = (layer,) if reset else (*_configured, layer)
+        # Only what decides where a key goes depends on the order of earlier calls.
+        kept = [
+            earlier
+            for earlier in _configured
+            if earlier.keys() & _ROUTING or not earlier.keys() <= layer.keys()
+        ]
+        if (
+            kept
+            and kept[-1].keys() == layer.keys()
+            and all(kept[-1][k] == layer[k] for k in layer.keys() & _ROUTING)
+        ):
+            kept.pop()
+        _configured = (layer,) if reset else (*kept, layer)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from . import _doubles
+from ._errors import ConfigError
 from ._model import Model
 from ._options import Layer
 from ._prompt.definition import Definition
@@ -40,13 +41,27 @@ class Source:
     layers: tuple[Layer, ...]
     checks: tuple[Check, ...] = ()
     _latest: tuple[Any, Plan] | None = field(default=None, init=False)
+    _by_owner: dict[type, Source] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, (self.definition, self.layers, self.checks)
 
     def add_check(self, check: Check) -> None:
         self.checks += (check,)
-        self._latest = None
+        self._latest, self._by_owner = None, {}
+
+    def on(self, receiver: object = None) -> Source:
+        """The source for a call on this instance or class, which is what `-> Self` means."""
+        if not self.definition.result.mentions_self:
+            return self
+        if receiver is None:
+            raise ConfigError(
+                f"{self.definition.qualname} returns Self: use it on an object or class."
+            )
+        owner = receiver if isinstance(receiver, type) else type(receiver)
+        if owner not in self._by_owner:
+            self._by_owner[owner] = Source(self.definition.on(owner), self.layers, self.checks)
+        return self._by_owner[owner]
 
     def plan(self) -> Plan:
         """The plan under the options in force now. It is made again only when they change."""
@@ -62,10 +77,11 @@ class Source:
             definition.qualname.rpartition("<locals>.")[2],
             definition.target,
             settings,
-            Template(instruction, list(definition.signature.parameters)),
+            Template(instruction, list(definition.signature.parameters), definition.receiver),
             definition.bind_example,
             self.checks,
             definition.result.yields_items,
+            definition.result.local_types,
         )
         self._latest = layers, plan
         return plan
@@ -76,5 +92,5 @@ class Source:
     def job(self, arguments: dict[str, Any]) -> Job:
         from ._engine.job import Job
 
-        plan = self.plan()
+        plan = self.on(next(iter(arguments.values()), None)).plan()
         return Job(plan, arguments, plan.template.render(arguments), fake=self.fake())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Generator
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 from ._call import Call
 from ._drivers import aio, sync
@@ -32,12 +32,15 @@ class _Streaming(Generic[R]):
     @property
     def call(self) -> Call[R]:
         """The finished Call, with attempts and usage. Raises ConfigError before the end."""
+        self._require_end()
+        return self._calls[0]
+
+    def _require_end(self) -> None:
         if not self._calls:
             raise ConfigError(
                 "This stream has not reached its end, so it has no result. Leaving its loop "
                 "early closes it; read it to the end, or call result() without looping."
             )
-        return self._calls[0]
 
 
 def _raising(steps: Steps[Call[Any]], calls: list[Call[Any]]) -> Steps[Any]:
@@ -56,10 +59,13 @@ class Stream(_Streaming[R], Generic[Y, R]):
     def __iter__(self) -> Generator[Y, None, None]:
         # A generator of its own: dropping it, as `break` does, closes the connection.
         yield from self._emitted
+        self._require_end()
 
     def __next__(self) -> Y:
-        value: Y = next(self._emitted)
-        return value
+        for value in self._emitted:
+            return cast(Y, value)
+        self._require_end()
+        raise StopIteration
 
     def result(self) -> R:
         for _ in self._emitted:
@@ -87,12 +93,15 @@ class AsyncStream(_Streaming[R], Generic[Y, R]):
         try:
             async for value in self._emitted:
                 yield value
+            self._require_end()
         finally:
             await self.aclose()
 
     async def __anext__(self) -> Y:
-        value: Y = await anext(self._emitted)
-        return value
+        async for value in self._emitted:
+            return cast(Y, value)
+        self._require_end()
+        raise StopAsyncIteration
 
     async def result(self) -> R:
         async for _ in self._emitted:

@@ -5,7 +5,7 @@ from typing import Annotated
 import pytest
 from pydantic import BaseModel, ValidationInfo, field_validator
 
-from llmdef import ConfigError, InvalidOutputError, Quote
+from llmdef import ConfigError, InvalidOutputError, Quote, parse
 from tests.models import ANN, ANN_JSON, Person
 
 
@@ -88,3 +88,11 @@ def test_quote_of_an_unknown_argument_is_the_caller_s_mistake(server, via):
     server.script("words")
     with pytest.raises(ConfigError, match="no argument"):
         via.call(via.function(Annotated[str, Quote("body")]), "words")
+
+
+def test_a_parse_error_inside_a_check_propagates(server, via):
+    function = via.function(str, fallback=None)
+    function.check(lambda result: parse(result, int))
+    server.script("words")
+    with pytest.raises(InvalidOutputError):
+        via.run(function, "x")

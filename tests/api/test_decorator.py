@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import copy
+import doctest
 import functools
 import inspect
 import pickle
@@ -12,6 +13,7 @@ import typing
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Self, TypeVar
+from unittest import mock
 
 import cloudpickle
 import pytest
@@ -338,3 +340,35 @@ def test_importing_is_light_and_a_real_call_prints_nothing(server, tmp_path):
     """
     done = python(source, tmp_path)
     assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_self_is_the_class_that_the_method_is_used_on():
+    class Pet(BaseModel):
+        name: str
+
+        @llm_function
+        @classmethod
+        def all_in(cls, text: str) -> list[Self] | None: ...
+
+    class Dog(Pet):
+        breed: str
+
+    with script(lambda request: [{"name": "Rex", "breed": "pug"}]):
+        assert Dog.all_in("x") == [Dog(name="Rex", breed="pug")]
+        assert next(Pet.all_in.map(["x"])).value == [Pet(name="Rex")]
+
+
+def test_cls_is_an_ordinary_parameter_outside_a_class():
+    @llm_function(model="openai/m")
+    def belongs(cls: str, text: str) -> bool: ...
+
+    assert "mammal" in belongs.request("mammal", "whale")["messages"][-1]["content"]
+
+
+def test_mocks_and_doctest_take_it_for_a_function():
+    with mock.patch(f"{__name__}.extract", autospec=True, return_value=ANN):
+        assert extract("x") == ANN
+    with mock.patch(f"{__name__}.extract_async") as patched:
+        assert isinstance(patched, mock.AsyncMock)
+    assert mock.create_autospec(Desk)("x").translate("a") is not None
+    assert "Desk.translate" in [test.name for test in doctest.DocTestFinder().find(Desk)]

@@ -62,6 +62,7 @@ def test_an_override_stays_in_its_thread_and_task():
         ({"timeout": KEY}, "above 0"),
         ({"params": {"api_key": KEY}}, "api_key option"),
         ({"params": {"num_retries": 3}}, "transient_retries"),
+        ({"params": {"custom_llm_provider": "groq"}}, "name"),
         ({"examples": ["a"]}, "pairs"),
         ({"strategies": ["magic"]}, "strateg"),
         ({"review": "queue.db"}, "ReviewQueue"),
@@ -97,6 +98,8 @@ A = {"model": "openai/a", "api_base": "http://a", "api_key": KEY}
         ([A, {"model": "openai/b"}], [("openai/b", "http://a", KEY)]),
         ([A, {"model": "anthropic/b"}], [("anthropic/b", None, None)]),
         ([A, {"api_base": "http://b"}], [("openai/a", "http://b", None)]),
+        ([A, {"model": "openai/b", "api_key": "k"}], [("openai/b", None, "k")]),
+        ([A, {"model": "openai/a", "api_key": "k"}], [("openai/a", "http://a", "k")]),
         ([A, {"api_base": None}], [("openai/a", None, None)]),
         ([A, {"model": Model("openai/b", "http://b")}], [("openai/b", "http://b", None)]),
         ([A, {"model": Model("openai/b", api_key="k")}], [("openai/b", None, "k")]),
@@ -162,3 +165,10 @@ def test_no_credential_reaches_the_next_model_on_the_wire():
     assert call.value == "1" and str(first.requests[0].headers).count(KEY) == 2
     assert KEY not in f"{second.requests[0]} {call!r} {call.attempts} {function!r}"
     assert KEY not in repr(Model("openai/a", f"https://u:{KEY}@a/?key={KEY}", KEY, headers))
+
+
+def test_request_shows_no_credential():
+    model = Model(
+        "openai/a", f"https://u:{KEY}@a/v1?key={KEY}", KEY, {"extra_body": {"api_key": KEY}}
+    )
+    assert KEY not in str(Sync().function(int, model=model).request("x"))

@@ -195,8 +195,15 @@ class Customer(BaseModel):
 def test_the_notation_keeps_descriptions_and_constraints():
     system = said(Sync().function(Customer).request("x"))[0]
     for fact in [
-        *("A buyer.", ">=2 chars", "/^[A-Z]/", '"a"|"b" = "b"', "after 2020-01-01", ">=0"),
-        *("at most 2 decimals", "[key: int]", "[number, string]", "<=3 items", "Address|null"),
+        *(
+            "A buyer.",
+            ">=2 chars",
+            "/^[A-Z]/",
+            'string(a|b) default "b"',
+            "after 2020-01-01",
+            ">=0",
+        ),
+        *("at most 2 decimals", "[key:int]", "[number,string]", "<=3 items", "Address|null"),
     ]:
         assert fact in system
     assert system.count("As written") == 1 and "properties" not in system
@@ -237,3 +244,19 @@ def test_the_notation_keeps_descriptions_and_constraints():
 )
 def test_what_the_notation_cannot_say_goes_as_json_schema(schema, kept):
     assert kept in get_json_schema_prompt(schema)
+
+
+@pytest.mark.parametrize(
+    ("schema", "form"),
+    [
+        ({"enum": ["red", "null"]}, "string(red|null)"),
+        ({"enum": ["red", None]}, '"red"|null'),
+        ({"enum": ["a|b", "c d", "1"]}, '"a|b"|"c d"|"1"'),
+        ({"const": "red"}, '"red"'),
+        ({"type": "integer", "minimum": -1}, "int>=-1"),
+        ({"type": "integer", "minimum": 1, "maximum": 5}, "int(>=1, <=5)"),
+        ({"type": "array", "items": {"type": "number", "maximum": 1}}, "[number<=1,...]"),
+    ],
+)
+def test_the_short_forms_are_used_only_where_they_are_plain(schema, form):
+    assert get_json_schema_prompt(schema).endswith(f": {form}")

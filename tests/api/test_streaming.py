@@ -151,3 +151,20 @@ def test_checks_see_each_item_before_the_caller_does(server, via):
     assert via.collect(lambda: function("x")) == [1, 2, 3, 4]
     assert "too big" in server.requests[1].text
     assert via.run(function, "x").value == [5]
+
+
+@pytest.mark.parametrize(
+    ("fault", "rest"),
+    [("invalid item", lines(6, 4)), ("invalid item", lines(4, 3)), ("dropped", [])],
+)
+def test_a_resumed_list_may_not_end_short_of_what_was_seen(server, via, fault, rest):
+    server.script(BREAKS[fault], json.dumps(rest), json.dumps(lines(6, 3)))
+    assert via.collect(lambda: via.items(Line, mode="prompt")("x")) == LINES
+
+
+def test_a_closed_stream_does_not_pass_for_a_finished_one(server, via):
+    server.script("word " * 50)
+    stream = via.function(str).stream("x")
+    via.each(lambda: stream, lambda draft: True)
+    with pytest.raises(ConfigError):
+        via.collect(lambda: stream)

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from pydantic import BaseModel, Field, SecretStr
 
 from llmdef import ConfigError, ProviderError, RefusalError, override
 from llmdef.testing import (
@@ -101,3 +102,13 @@ def test_none_of_it_imports_litellm(tmp_path):
             print(count("a"), "litellm" in sys.modules)
     """
     assert python(source, tmp_path).stdout == "1 2 3\n4 False\n"
+
+
+def test_a_faked_instance_comes_back_whole(via):
+    class Login(BaseModel):
+        user: str = Field(validation_alias="in", serialization_alias="out")
+        password: SecretStr
+
+    function, login = via.function(Login), Login(**{"in": "a", "password": "b"})
+    with function.fake(login):
+        assert via.call(function, "x") == login

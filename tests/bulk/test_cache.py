@@ -179,3 +179,14 @@ def test_several_processes_share_one_file(server, cache):
     for process in [job(server, cache, 100) for _ in range(3)]:
         assert process.communicate()[0].startswith(f"{doubled(100)}\n")
     assert job(server, cache, 100).communicate()[0].endswith("False\n")
+
+
+def test_a_sync_run_on_a_loop_s_thread_does_not_wait_for_that_loop(server, cache):
+    server.respond = lambda seen: Say(double(seen), delay=0.1)
+
+    async def main():
+        leader = asyncio.create_task(Async().function(int, cache=cache)("#1"))
+        await asyncio.sleep(0.01)
+        return values(Sync(), Sync().function(int, cache=cache), ["#1"]), await leader
+
+    assert asyncio.run(main()) == ([2], 2)

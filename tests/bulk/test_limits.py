@@ -65,3 +65,14 @@ def test_a_server_that_only_refuses_does_not_hang_the_run(server, via):
     server.respond = lambda seen: Fail(429)
     calls = via.collect(lambda: via.function(int, transient_retries=1).map(rows(2)))
     assert [type(call.error) for call in calls] == [ProviderError] * 2
+
+
+def test_replies_that_grow_do_not_multiply_the_overshoot(server, via):
+    server.script(Say("0", usage=(1, 1)))
+    server.respond = lambda seen: Say("0", usage=(1, 1000), delay=0.02)
+    function = via.function(
+        int, params={"input_cost_per_token": 0.0, "output_cost_per_token": 1e-5}
+    )
+    with pytest.raises(BudgetError, match=r"spent \$0\.01001 "):
+        values(via, function, rows(99), budget=0.02, concurrency=64)
+    assert len(server.requests) == 2

@@ -168,3 +168,12 @@ def test_cancelling_an_async_run_leaves_no_task(server):
         return [task for task in asyncio.all_tasks() if task.get_coro().__name__ == "complete"]
 
     assert asyncio.run(main()) == []
+
+
+def test_rows_that_were_paid_for_are_delivered_when_a_run_stops(server, via):
+    failures = {0: Fail(503), 9: Fail(402)}
+    server.respond, got = lambda seen: failures.get(number_in(seen)) or double(seen), []
+    function = via.function(int, backoff=50, fallback=None)
+    with pytest.raises(ProviderError, match="402"):
+        via.collect(lambda: function.map(rows(500), concurrency=2), got)
+    assert not got[0].ok and [call.value for call in got[1:]] == doubled(9)[1:]

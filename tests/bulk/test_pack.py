@@ -1,5 +1,6 @@
 """Several rows in one request."""
 
+import dataclasses
 import json
 
 import pytest
@@ -25,7 +26,8 @@ def answers(*pairs):
 @pytest.mark.parametrize(
     ("reply", "alone"),
     [
-        (answers((1, 0), (3, 4), (9, 9)), [1, 3]),
+        (answers((1, 0), (3, 4)), [1, 3]),
+        (answers((0, 0), (1, 2), (2, 4), (3, 6)), [0, 1, 2, 3]),
         (answers((1, 0), (2, 2), (2, 7), (3, "many"), (4, 6)), [1, 2]),
         (Say(answers((1, 0), (2, 2), (3, 44))[:-3], "length"), [2, 3]),
         ("[0, 2, 4, 6]", [0, 1, 2, 3]),
@@ -74,3 +76,21 @@ def test_tools_cannot_be_packed(via):
 
     with pytest.raises(ConfigError, match="tools"):
         via.function(int, tools=[tool]).map([], pack=2)
+
+
+def test_arguments_are_read_once_and_local_forward_references_work():
+    @dataclasses.dataclass
+    class Outer:
+        inner: "Inner"
+
+    @dataclasses.dataclass
+    class Inner:
+        n: int
+
+    @llm_function
+    def total(numbers: object) -> Outer: ...
+
+    with script(answers((1, {"inner": {"n": 3}}), (2, {"inner": {"n": 7}}))) as requests:
+        calls = list(total.map([iter([1, 2]), iter([3, 4])], pack=2))
+    assert requests[0]["messages"][-1]["content"] == "1: [1,2]\n2: [3,4]"
+    assert calls[1].value == Outer(Inner(7))

@@ -117,3 +117,19 @@ def test_any_cuts_and_overlaps_give_the_whole_list_or_an_error():
         assert isinstance(call.error, OutputError) or call.value == [Line(**i) for i in items]
         completed += call.ok
     assert completed >= 145
+
+
+@pytest.mark.parametrize(
+    ("cut", "rest"),
+    [
+        ('["Buy milk", "Call Bob", "Wa', '["buy milk.", "call Bob.", "Walk."]'),
+        ('["Ann", "Bob", "C', '["Ann Lee", "Bob", "Cy"]'),
+        ('["e", "e", "g", "i", "k", "m', '["e", "e", "g", "k", "m"]'),
+        ('["a", "b", "c', "[]"),
+        ('["a", "b", "c', '["a", "b"]'),
+        ('["a", "b", "c', '{"error": ["I cannot continue"]}'),
+    ],
+)
+def test_a_reworded_restart_or_a_dropped_item_is_an_error(via, cut, rest):
+    with script(cut_off(cut), rest), pytest.raises(TruncatedError):
+        via.call(via.function(list[str], retries=0), "x")

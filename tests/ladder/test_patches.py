@@ -74,3 +74,9 @@ def test_small_or_mostly_wrong_answers_are_asked_again_whole(server, via):
             line["quantity"] = 0
         server.script(json.dumps(data), GOOD)
         assert via.run(via.function(Invoice), "x").attempts[1].purpose == "retry"
+
+
+def test_a_reply_that_empties_another_list_is_not_a_whole_answer(server, via):
+    bad = json.dumps({**invoice(), "issued": "soon"})
+    server.script(bad, json.dumps({**invoice(), "lines": []}), GOOD)
+    assert len(via.call(via.function(Invoice), "x").lines) == 50

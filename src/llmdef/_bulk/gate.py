@@ -95,19 +95,22 @@ class Gate(Pace):
             )
             gap = max(spacing, self._request_seconds, token_seconds)
             # Half, so that a place further back is not overslept when the pace picks up.
-            behind = lane.waiting.index(ticket) * gap / 2
+            place = lane.waiting.index(ticket)
+            behind = place * gap / 2
             if due > now or behind:
                 return max(due - now, 0.0) + behind
-            cost = self._budget.cost(model, expected) if self._budget else 0.0
-            blind = self._metered and self._in_flight and not self._estimator.informed
-            if blind or (self._budget and not self._budget.has_room(cost) and self._in_flight):
+            budget, alone = self._budget, not self._in_flight
+            blind = self._metered and not alone and not self._estimator.informed
+            if blind or (
+                budget and not budget.admits(model, expected, is_next=alone and not place)
+            ):
                 return _POLL
             lane.last_slot = slot = max(due, now - _SLACK)
             self._next_request = slot + self._request_seconds
             self._next_tokens = slot + token_seconds
             self._in_flight += 1
-            if self._budget:
-                self._budget.reserved += cost
+            if budget:
+                budget.reserved += budget.worst_cost(model, expected)
             return expected
 
     def _settle(self, model: Model, size: int, expected: Usage, reply: Reply | None) -> None:
@@ -117,7 +120,7 @@ class Gate(Pace):
         used = self._estimator.learn(size, reply) if reply else Usage()
         self._next_tokens += (used.total_tokens - expected.total_tokens) * self._token_seconds
         if budget := self._budget:
-            budget.reserved -= budget.cost(model, expected)
+            budget.reserved -= budget.worst_cost(model, expected)
             budget.spent += (reply and reply.cost) or budget.cost(model, used)
 
     def absorbs(self, model: Model, error: ProviderError, times: int) -> bool:

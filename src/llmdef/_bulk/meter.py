@@ -11,6 +11,7 @@ from .._records import Reply, Request, Usage
 
 Price = tuple[float, float]
 
+_LONG_REPLY_TOKENS = 4096
 _MEDIA_BYTES = 4000  # what a picture counts as, until replies show the real ratio
 
 
@@ -72,12 +73,20 @@ class Budget:
         per_input, per_output = self._prices[model]
         return usage.input_tokens * per_input + usage.output_tokens * per_output
 
-    def has_room(self, cost: float) -> bool:
-        """False while requests in flight may use it up. Raises BudgetError once it is spent."""
-        if self.spent + cost > self._dollars:
+    def worst_cost(self, model: Model, expected: Usage) -> float:
+        """What to hold back while a request is in flight, since its reply may be far longer."""
+        limit = model.params.get("max_tokens") or model.params.get("max_completion_tokens")
+        output = limit or max(_LONG_REPLY_TOKENS, 2 * expected.output_tokens)
+        return self.cost(model, Usage(expected.input_tokens, output))
+
+    def admits(self, model: Model, expected: Usage, *, is_next: bool) -> bool:
+        """Near the end of the budget requests go one at a time. Raises BudgetError at its end."""
+        if self.spent + self.reserved + self.worst_cost(model, expected) <= self._dollars:
+            return True
+        if is_next and self.spent + self.cost(model, expected) > self._dollars:
             raise BudgetError(
                 f"The run stopped: it has spent ${self.spent:.6g} of ${self._dollars:g}, and the "
                 "next request would pass that budget. Raise `budget`; with `cache` set, a rerun "
                 "pays only for the rows that are left."
             )
-        return self.spent + self.reserved + cost <= self._dollars
+        return is_next

@@ -22,8 +22,8 @@ from .._engine.steps import Steps
 from .._errors import ConfigError, ProviderError
 from .._parse import Parser, dumps, loads
 from .._prompt import wording
-from .._prompt.template import Template
-from .._prompt.values import as_data, as_json
+from .._prompt.template import Rendered, Template
+from .._prompt.values import as_json
 from .._records import Attempt, Problem, Usage
 from .._schema.target import TypeTarget, target_for
 
@@ -38,8 +38,16 @@ class Packer:
         instruction = wording.packed(plan.template.instruction, plan.template.paths)
         template = Template(instruction, ["rows"], verbatim=True)
         settings = replace(plan.settings, examples=())
-        self._plan = Plan(plan.name, target_for(list[Row]), settings, template, plan.bind_example)
-        given = [plan.bind_example(given) for given, _ in plan.settings.examples]
+        self._plan = Plan(
+            plan.name,
+            target_for(list[Row], plan.local_types),
+            settings,
+            template,
+            plan.bind_example,
+        )
+        given = [
+            plan.template.render(plan.bind_example(i)).shown for i, _ in plan.settings.examples
+        ]
         if given and all(isinstance(content, str) for content, _ in plan.examples):
             answers = [dumps(text) if plan.target.is_text else text for _, text in plan.examples]
             rows = (f'{{"id":{n},"answer":{answer}}}' for n, answer in enumerate(answers, 1))
@@ -48,10 +56,9 @@ class Packer:
     def _lines(self, rows: Sequence[dict[str, Any]]) -> str:
         """One line of JSON per row, so that no row can pose as another."""
         lines = []
-        for number, arguments in enumerate(rows, 1):
-            values = list(self._rows.template.values(arguments).values())
-            data = as_data(values[0] if len(values) == 1 else values, repr)
-            lines.append(f"{number}: {as_json(data)}")
+        for number, shown in enumerate(rows, 1):
+            values = list(shown.values())
+            lines.append(f"{number}: {as_json(values[0] if len(values) == 1 else values)}")
         return "\n".join(lines)
 
     def answer(self, jobs: Sequence[Job]) -> Steps[dict[Job, Call[Any]]]:
@@ -75,7 +82,8 @@ class Packer:
 
     def _ask(self, slots: dict[Job, Slot | None]) -> Steps[dict[Job, Call[Any]]]:
         jobs = list(slots)
-        pack = Job(self._plan, {}, self._lines([job.arguments for job in jobs]), pace=jobs[0].pace)
+        prompt = Rendered(self._lines([job.shown for job in jobs]), {})
+        pack = Job(self._plan, {}, prompt, pace=jobs[0].pace)
         require_model(pack)
         try:
             got = yield from Exchange(pack, pack.settings.models[0]).send(Ask("pack"))
@@ -88,6 +96,8 @@ class Packer:
         form = got.frame.format
         loose = Parser(target_for(list[Any]), pack.settings.strategies, envelope=form.envelope)
         answers = _by_id(_rows(loose, answer_text(got.reply), got.reply.finish))
+        if not answers.keys() <= {str(number) for number in range(1, len(jobs) + 1)}:
+            answers.clear()  # a model that makes up ids may have shifted the others too
         yield from pack.record(got.attempt)
         done = {}
         for index, (job, slot) in enumerate(slots.items()):

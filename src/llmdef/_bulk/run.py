@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Mapping, Sized
 from dataclasses import dataclass, field
@@ -13,9 +14,10 @@ from .._drivers.network import transport
 from .._engine.call import call, report
 from .._engine.job import Job
 from .._engine.steps import Steps, Transport
-from .._errors import ConfigError, ProviderError
+from .._errors import ConfigError, LLMError, ProviderError
 from .._model import Model
 from .._options import BulkOptions, checked_bulk
+from .._prompt.template import Rendered
 from .._source import Source
 from .gate import Gate, Stopped
 from .meter import Budget, Price
@@ -28,6 +30,7 @@ _FIRST_CONCURRENCY = 4
 MAX_HELD_ROWS = 10_000
 """How many finished rows may wait behind a slow one before the workers do."""
 
+_SLOW_INPUT_SECONDS = 0.05
 _FATAL = ("auth", "quota", "not_found")
 
 
@@ -36,7 +39,8 @@ class Unit:
     """Rows that one worker takes together: one row, or one pack."""
 
     rows: list[Job | Call[Any]]
-    calls: list[Call[Any]] = field(default_factory=list)
+    calls: dict[Job | Call[Any], Call[Any]] = field(default_factory=dict)
+    """By row. A row is absent if the run stopped first."""
     finished: bool = False
 
 
@@ -86,53 +90,76 @@ class Run:
         self._remote = executor and Remote(executor)
         self.transport: Transport = self._remote or transport()
         self._shows_progress = options.get("progress")
-        self._error: BaseException | None = None
+        self._error: Exception | None = None
+        self._input_error: Exception | None = None
+        self._running, self._more, self._input_is_slow = 0, True, False
 
     def schedule(self) -> Generator[Pull | Start | Collect | Call[Any], Any, None]:
         """Yields the calls in input order, and between them the steps that bring them about."""
         pending: deque[Unit] = deque()
-        running, more, input_error = 0, True, None
-        progress = self._progress()
+        self._progress = self._new_progress()
         try:
-            while pending or more:
+            while (pending or self._more) and not self._error:
                 head_is_ready = bool(pending) and pending[0].finished
-                # While the caller is the slow one, do not pay for rows that it may never take.
-                room = 2 * self._allowed if head_is_ready else MAX_HELD_ROWS // self._size
-                more = more and not self._error
-                starts = (
-                    more and running < self._allowed and len(pending) < max(room, self._allowed)
-                )
-                if starts:
-                    unit = Unit([])
-                    try:
-                        while len(unit.rows) < self._size and (item := (yield Pull())) is not END:
-                            unit.rows.append(self._row(item))
-                    except Exception as error:  # the rows before it are still delivered
-                        input_error = error
-                    more = len(unit.rows) == self._size
-                    if unit.rows:
-                        pending.append(unit)
-                        running += 1
-                        yield Start(self._work(unit))
+                # While the caller is the slow one, do not pay for rows that it may never take;
+                # while the input is, do not wait for it with finished rows in hand.
+                room = max(MAX_HELD_ROWS // self._size, self._allowed)
                 if head_is_ready:
+                    room = 0 if self._input_is_slow else 2 * self._allowed
+                starts = self._more and self._running < self._allowed and len(pending) < room
+                if starts and (unit := (yield from self._pull())).rows:
+                    pending.append(unit)
+                    self._running += 1
+                    yield Start(self._work(unit))
+                if head_is_ready and not self._error:
                     unit = pending.popleft()
-                    yield from unit.calls
-                    if self._error and len(unit.calls) < len(unit.rows):
-                        raise self._error
-                for unit in (yield Collect(wait=running > 0 and not (starts or head_is_ready))):
-                    unit.finished = True
-                    running -= 1
-                    self._allowed = min(self._allowed + 1, self.concurrency)
-                    if progress:
-                        progress.add(unit.calls)
-            if input_error:
-                raise input_error
+                    yield from (unit.calls[row] for row in unit.rows)
+                yield from self._collect(wait=not (starts or head_is_ready))
+            while self._running:
+                yield from self._collect(wait=True)
+            yield from self._leftovers(pending)
+            if error := self._error or self._input_error:
+                raise error
         finally:
-            self._stop()
-            if progress:
-                progress.close()
+            self._gate.stopped = True
+            if self._remote:
+                self._remote.cancel()
+            if self._progress:
+                self._progress.close()
 
-    def _progress(self) -> Progress | None:
+    def _pull(self) -> Generator[Pull, Any, Unit]:
+        unit, began = Unit([]), time.monotonic()
+        try:
+            while len(unit.rows) < self._size and (item := (yield Pull())) is not END:
+                unit.rows.append(self._row(item))
+        except Exception as error:  # the rows before it are still delivered
+            self._input_error = error
+        self._more = len(unit.rows) == self._size
+        self._input_is_slow = time.monotonic() - began > _SLOW_INPUT_SECONDS
+        return unit
+
+    def _collect(self, *, wait: bool) -> Generator[Collect, Any, None]:
+        for unit in (yield Collect(wait and self._running > 0)):
+            unit.finished = True
+            self._running -= 1
+            self._allowed = min(self._allowed + 1, self.concurrency)
+            if self._progress:
+                self._progress.add(unit.calls.values())
+
+    def _leftovers(self, pending: deque[Unit]) -> list[Call[Any]]:
+        """After a stop: every row that was paid for, with failed calls for the gaps among them."""
+        rows = [(row, unit.calls.get(row)) for unit in pending for row in unit.rows]
+        while rows and rows[-1][1] is None:
+            rows.pop()
+        error = self._error
+        if not isinstance(error, LLMError):
+            error = LLMError("The run stopped before this row was answered.")
+        return [
+            done or Call(self._plan.name, dict(row.arguments), None, error, tuple(row.attempts))
+            for row, done in rows
+        ]
+
+    def _new_progress(self) -> Progress | None:
         if not (is_watched() if self._shows_progress is None else self._shows_progress):
             return None
         return Progress(self._plan.name, len(self.items) if isinstance(self.items, Sized) else None)
@@ -149,37 +176,31 @@ class Run:
             arguments = self._bind(tuple(item), {})
         plan = self._plan
         try:
-            content = plan.template.render(arguments)
+            prompt = plan.template.render(arguments)
         except ConfigError as error:
             return Call(plan.name, arguments, error=error)
-        return Job(plan, arguments, content, fake=self._fake, pace=self._gate)
+        return Job(plan, arguments, prompt, fake=self._fake, pace=self._gate)
 
     def _work(self, unit: Unit) -> Steps[Unit]:
         try:
             jobs = [row for row in unit.rows if isinstance(row, Job)]
-            packed = (yield from self._packer.answer(jobs)) if self._packer else {}
+            if self._packer:
+                unit.calls.update((yield from self._packer.answer(jobs)).items())
             for row in unit.rows:
                 if isinstance(row, Call):
-                    yield from report(Job(self._plan, row.arguments, ""), row)
-                done = row if isinstance(row, Call) else packed.get(row) or (yield from call(row))
-                if (
-                    not done.ok
-                    and isinstance(done.error, ProviderError)
-                    and done.error.kind in _FATAL
-                ):
-                    raise done.error
-                unit.calls.append(done)
+                    yield from report(Job(self._plan, row.arguments, Rendered("", {})), row)
+                    unit.calls[row] = row
+                elif row not in unit.calls:
+                    done = yield from call(row)
+                    if isinstance(done.error, ProviderError) and done.error.kind in _FATAL:
+                        raise done.error  # even past a fallback: every other row would fail too
+                    unit.calls[row] = done
         except Stopped:
             pass
         except Exception as error:
             self._error = self._error or error
-            self._stop()
+            self._gate.stopped = True
         return unit
-
-    def _stop(self) -> None:
-        self._gate.stopped = True
-        if self._remote:
-            self._remote.cancel()
 
 
 def _price_of(model: Model) -> Price | None:

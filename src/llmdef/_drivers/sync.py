@@ -48,7 +48,7 @@ def drive(steps: Steps[T], transport: Transport) -> Generator[Any, None, T]:
                     result = _in_threads(calls) if side_by_side else [call() for call in calls]
                 elif isinstance(step, Sleep):
                     time.sleep(step.seconds)
-                elif result := step.thread != threading.get_ident():
+                elif result := not (step.runs_a_loop or step.thread == threading.get_ident()):
                     step.future.result()
             except LLMError as error:
                 resume, result = steps.throw, error

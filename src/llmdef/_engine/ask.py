@@ -23,4 +23,4 @@ class Ask(Move):
         cut = None if parser.target.is_text else parser.salvage(text)
         if cut is None or not cut.items:
             raise truncated("The answer was cut off by the token limit.")
-        return Continue.after(cut, parser)
+        return Continue.after(text, cut, parser)

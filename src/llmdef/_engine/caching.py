@@ -5,14 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from .._errors import OutputError
-from .._model import Model, is_secret
+from .._model import Model, without_secrets
 from .._parse import Reading
 from .._stores.cache import cache_at
 from .job import Job
@@ -22,8 +22,6 @@ from .steps import Steps, Wait, invoke
 _in_flight: dict[tuple[str, bytes], Wait] = {}
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_in_flight.clear)  # the leaders stay in the parent
-
-_SECRET_HEADER = re.compile("auth|key|token|secret|cookie|sign", re.IGNORECASE)
 
 
 class Slot:
@@ -56,7 +54,7 @@ class Slot:
         """None if this call is now the one that asks; else the step that waits for that one."""
         from concurrent.futures import Future
 
-        mine = Wait(Future(), threading.get_ident())
+        mine = Wait(Future(), threading.get_ident(), _runs_a_loop())
         mine.future.set_running_or_notify_cancel()  # a cancelled waiter must not cancel it
         leader = _in_flight.setdefault(self._flight, mine)
         if leader is not mine:
@@ -85,6 +83,11 @@ class Slot:
         reading = yield from asking
         yield from self.store(reading)
         return reading, False
+
+
+def _runs_a_loop() -> bool:
+    events = sys.modules.get("asyncio.events")
+    return bool(events and events._get_running_loop())
 
 
 def _key(job: Job) -> bytes:
@@ -120,13 +123,7 @@ def _endpoint(model: Model) -> list[str | None]:
 
 def _deciding(params: Mapping[str, Any]) -> list[Any]:
     """The parameters that bear on the answer: a new key or timeout keeps the cache."""
-    kept = {name: value for name, value in params.items() if not is_secret(name)}
-    kept.pop("timeout", None)
-    for name in ("headers", "extra_headers"):
-        for header, value in (params.get(name) or {}).items():
-            if not _SECRET_HEADER.search(header):
-                kept[f"header {header}"] = value
-    return sorted(kept.items())
+    return sorted(item for item in without_secrets(params).items() if item[0] != "timeout")
 
 
 def _encoded(data: Any) -> bytes:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
+
+from pydantic import ValidationError
 
 from .. import _tracing
 from .._call import Call
@@ -19,6 +22,7 @@ from .._errors import (
 )
 from .._parse import Reading
 from .._records import Request
+from .._schema.target import TypeTarget
 from .exchange import Exchange
 from .job import Job, log
 from .ladder import Ladder
@@ -47,7 +51,7 @@ def call(job: Job) -> Steps[Call[Any]]:
         if job.watcher:
             yield from job.watcher.finish(reading)
     except CallError as error:
-        if error.attempts:  # a finished call's own error, let through by a check or a tool
+        if error._is_foreign:
             raise
         return (yield from _failed(job, error))
     return (yield from succeeded(job, reading, cached=cached))
@@ -74,7 +78,7 @@ def _asked(job: Job) -> Steps[Reading]:
         try:
             return (yield from Ladder(job, model).climb())
         except CallError as error:
-            if error.attempts or _is_bad_key(error):
+            if error._is_foreign or _is_bad_key(error):
                 raise
         job.tool_runs.note_retry()
         yield from job.notify("retry", attempt=job.attempts[-1])
@@ -83,10 +87,19 @@ def _asked(job: Job) -> Steps[Reading]:
 
 def _faked(job: Job, fake: Double) -> Steps[Reading]:
     assert fake.answer is not None
-    value = yield from invoke(fake.answer, dict(job.arguments))
+    try:
+        value = yield from invoke(fake.answer, dict(job.arguments))
+    except CallError as error:
+        error._is_foreign = False  # a fake's failure stands for this very call's
+        raise
     if job.plan.yields_items and isinstance(value, Iterable):
         value = list(value)
-    reading = read_value(job.plan.target, value, job.arguments)
+    target = job.plan.target
+    assert isinstance(target, TypeTarget)
+    reading = read_value(target, value, job.arguments)
+    with suppress(ValidationError):  # an instance is kept whole: JSON would mask or drop fields
+        value = target.adapter.validate_python(value, strict=True, context=job.arguments)
+        reading = reading._replace(value=value, error=None)
     if reading.error:
         raise ConfigError(f"The fake answer of {job.plan.name} is not valid: {reading.error}")
     reading = yield from job.checked(reading)
@@ -110,7 +123,7 @@ def succeeded(job: Job, reading: Reading, *, cached: bool = False) -> Steps[Call
 
 def _failed(job: Job, error: CallError) -> Steps[Call[Any]]:
     settings, name = job.settings, job.plan.name
-    error.attempts = tuple(job.attempts)
+    error.attempts, error._is_foreign = tuple(job.attempts), True
     tries = f"{len(job.attempts)} request{'s' * (len(job.attempts) != 1)}"
     if job.attempts:
         models = ", ".join(dict.fromkeys(attempt.model for attempt in job.attempts))
@@ -121,8 +134,7 @@ def _failed(job: Job, error: CallError) -> Steps[Call[Any]]:
     log.warning("%s failed after %s: %s%s", name, tries, type(error).__name__, detail)
     try:
         if settings.review is not None:
-            shown = job.plan.template.values(job.arguments)
-            yield from invoke(settings.review._add, done, shown, job.plan)
+            yield from invoke(settings.review._add, done, job.shown, job.plan)
         # Once items have gone out, no other value can stand in for the answer.
         if settings.has_fallback and not _is_bad_key(error) and not job.delivered:
             fallback = settings.fallback

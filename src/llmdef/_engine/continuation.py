@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._errors import InvalidOutputError
+from .._errors import TruncatedError
 from .._parse import Cut, Parser, Reading, dumps
 from .._prompt import wording
 from .._records import Problem
@@ -14,30 +14,34 @@ from .moves import Move, any_json, truncated
 from .overlap import fresh_items, refuse_runaway
 from .plan import assistant, user
 
+_WRAPPERS = ("value", "items", "result", "rest", "remaining", "remaining_items")
 _NO_PROGRESS = "The list was cut off, and asking for the rest brought no further item."
 
 
 class Continue(Move):
-    """`so_far` is the answer up to the cut; `parser` is that of the reply that was cut."""
+    """`so_far` is the answer up to the cut; `parser` is that of the reply that was cut.
+
+    The list is known to have `at_least` so many items, since the model had begun them.
+    """
 
     purpose = "continue"
 
-    def __init__(self, so_far: Cut, parser: Parser, note: str = "") -> None:
-        self.so_far, self._parser = so_far, parser
+    def __init__(self, so_far: Cut, parser: Parser, at_least: int, note: str = "") -> None:
+        self.so_far, self._parser, self._at_least = so_far, parser, at_least
         self._key = str(so_far.path[0]) if so_far.path else None
         self._labels = _holds_labels(parser.target.schema, self._key)
         question = self._question()
         self.messages = [assistant(dumps(_assembled(so_far))), user(f"{note}\n{question}".lstrip())]
 
     @classmethod
-    def after(cls, cut: Cut, parser: Parser) -> Continue:
-        """The move that follows a reply cut by the token limit."""
-        move = cls(cut, parser)
+    def after(cls, text: str, cut: Cut, parser: Parser, at_least: int = 0) -> Continue:
+        """The move that follows `text`, a reply cut by the token limit."""
+        move = cls(cut, parser, max(at_least, items_begun(text, cut)))
         refuse_runaway(cut.items, labels=move._labels)
         return move
 
     def again(self, feedback: str) -> Continue:
-        return type(self)(self.so_far, self._parser, feedback)
+        return type(self)(self.so_far, self._parser, self._at_least, feedback)
 
     def _question(self) -> str:
         items = self.so_far.items
@@ -47,21 +51,20 @@ class Continue(Move):
         if cut_off:
             return self._take_cut(text, parser)
         data = any_json(text, parser)
-        name = self._key or self._parser.envelope
-        if isinstance(data, dict) and self._key is None and len(data) == 1:
-            name = next(iter(data))  # a wrapper, unless the items are such objects themselves
-            name = (
-                None if isinstance(last := self.so_far.items[-1], dict) and name in last else name
-            )
-        if isinstance(data, dict) and isinstance(data.get(name), list):
-            rest = data.pop(name)
-            return self._finish(self._extended(rest, data))
-        if not isinstance(data, list):
+        names = (self._key,) if self._key else _WRAPPERS
+        if isinstance(data, list):
+            whole = self._extended(data, {})
+        elif isinstance(data, dict) and (lists := [n for n in names if type(data.get(n)) is list]):
+            whole = self._extended(data.pop(lists[0]), data)
+        else:
             return _unusable("Reply with the remaining items as a JSON array.")
-        whole = self._extended(data, {})
+        if len(whole.items) < self._at_least:
+            return _unusable(f"Items are missing: the list had at least {self._at_least} in all.")
+        if isinstance(data, dict):
+            return self._finish(whole)
         # Fields that had yet to come must not silently take their defaults.
         if unasked := _due_after(self._parser.target.schema, self._key, whole.missing):
-            return _RemainingFields(whole._replace(missing=unasked), self._parser)
+            return _RemainingFields(whole._replace(missing=unasked), self._parser, 0)
         return self._finish(whole)
 
     def _take_cut(self, text: str, parser: Parser) -> Continue:
@@ -74,14 +77,14 @@ class Continue(Move):
             longer = self._extended(cut.items, head)
             if len(longer.items) == len(self.so_far.items):
                 raise truncated(_NO_PROGRESS)
-            return Continue.after(longer, self._parser)
+            return Continue.after(text, longer, self._parser, self._at_least)
         # The list ended, and the cut fell in a later one.
         if not isinstance(rest := head.pop(self._key, None), list):
             raise truncated(_NO_PROGRESS)
         done = self._extended(rest, head)
         missing = tuple(key for key in done.missing if (key,) != cut.path)
         later = Cut(cut.path, _assembled(done), cut.items, missing)
-        return Continue.after(later, self._parser)
+        return Continue.after(text, later, self._parser)
 
     def _extended(self, items: list[Any], fields: dict[str, Any]) -> Cut:
         cut = self.so_far
@@ -98,6 +101,11 @@ class Continue(Move):
 
     def _finish(self, whole: Cut) -> Reading:
         return self._parser.read(dumps(_assembled(whole)))
+
+
+def items_begun(text: str, cut: Cut) -> int:
+    """A reply that stops anywhere but after a closing bracket had one more item under way."""
+    return len(cut.items) + (not text.rstrip().endswith(("}", "]")))
 
 
 class _RemainingFields(Continue):
@@ -122,8 +130,8 @@ def _assembled(cut: Cut) -> Any:
 
 
 def _unusable(advice: str) -> Reading:
-    message = f"The answer was cut off, and its continuation is unusable. {advice}"
-    return Reading(None, None, (), InvalidOutputError(message, [Problem((), advice)]))
+    message = f"The answer is incomplete, and its continuation is unusable. {advice}"
+    return Reading(None, None, (), TruncatedError(message, [Problem((), advice)]))
 
 
 def _resolved(node: Any, root: Any) -> dict[str, Any]:

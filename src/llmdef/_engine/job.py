@@ -9,7 +9,7 @@ from .._call import Event
 from .._doubles import Double
 from .._errors import InvalidOutputError
 from .._parse import Parser, Reading
-from .._prompt.template import Content
+from .._prompt.template import Rendered
 from .._records import Attempt, Problem
 from .._schema.quote import Arguments
 from .checks import run_checks
@@ -30,7 +30,7 @@ class Job:
         self,
         plan: Plan,
         arguments: dict[str, Any],
-        content: Content,
+        prompt: Rendered,
         *,
         fake: Double | None = None,
         pace: Pace = UNPACED,
@@ -38,7 +38,7 @@ class Job:
         self.plan = plan
         self.settings = plan.settings
         self.arguments = Arguments(arguments)
-        self.content = content
+        self.content, self.shown = prompt
         self.fake = fake
         self.pace = pace
         self.watcher: Watcher | None = None

@@ -93,9 +93,10 @@ class Ladder:
             return move.again(feedback)
         if not isinstance(move, Patch) and (patch := Patch.worth_asking(reading, error, feedback)):
             return patch
-        if job.watcher and (rest := job.watcher.resumption(feedback)):
-            return rest
         answer = answer_text(got.reply) if move.is_whole else reading.json or ""
+        if job.watcher and (rest := job.watcher.resumption(feedback)):
+            rest.messages = [assistant(answer), *rest.messages[1:]]  # the errors refer to it
+            return rest
         instruction = plan.format_instruction(self._exchange.frame.format.envelope)
         return Ask("retry", [assistant(answer), user(plan.feedback(error, instruction))])
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from typing import Any
 
+from .._parse import dumps
 from .identity import likeness
 from .moves import truncated
 
@@ -22,18 +24,32 @@ def fresh_items(kept: Sequence[Any], new: Sequence[Any], *, labels: bool) -> lis
     old, incoming = list(map(likeness, kept)), list(map(likeness, new))
     overlap = _overlap(old, incoming)
     if labels or len(set(old)) < len(old):
-        started_over = overlap == len(old) and overlap >= (8 if labels else 3) and len(set(old)) > 1
-        # A restart that stopped or strayed before the joint.
-        strayed = not started_over and len(old) >= 8 and incoming[:8] == old[:8]
-        if (overlap and not started_over) or strayed:
+        telling = 8 if labels else 3  # how long a match must be not to be chance
+        started_over = overlap == len(old) >= telling and len(set(old)) > 1
+        strayed = len(old) >= telling and incoming[:telling] == old[:telling]
+        if (overlap or strayed) and not started_over:
             raise truncated(_AMBIGUOUS)
-    else:
-        rest = incoming[overlap:]
-        seen = set(old)
-        # One item may truly come twice; the first one, or a run of them, is a copy gone astray.
-        if (rest and rest[0] in seen) or any(a in seen and b in seen for a, b in pairwise(rest)):
-            raise truncated(_AMBIGUOUS)
+    elif _is_a_loose_copy(list(map(_gist, kept)), list(map(_gist, new)), overlap):
+        raise truncated(_AMBIGUOUS)
     return list(new[overlap:])
+
+
+def _is_a_loose_copy(old: list[str], new: list[str], overlap: int) -> bool:
+    """One item may truly come twice. The first one, a run of them, or one in its old place is a
+    restart that was reworded or went astray.
+    """
+    seen, rest = set(old), new[overlap:]
+    return (
+        any(item in seen for item in rest[:1])
+        or any(a in seen and b in seen for a, b in pairwise(rest))
+        or (not overlap and any(map(str.__eq__, old, new)))
+    )
+
+
+def _gist(item: Any) -> str:
+    """An item's text without case, spacing or punctuation, other than what makes a number."""
+    text = dumps(item)
+    return "".join(re.findall(r"-?\d[\d.]*(?<!\.)|[^\W_]", text.casefold())) or text
 
 
 def _overlap(old: list[Hashable], new: list[Hashable]) -> int:

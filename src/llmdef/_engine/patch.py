@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from copy import deepcopy
 from typing import Any
 
@@ -106,17 +106,18 @@ def _path_in(data: Any, pointer: str) -> Path:
     return path
 
 
-def _covers(old: Any, new: Any, faulty: Sequence[Path]) -> bool:
-    """Whether `new` is a whole answer. A corrected item alone would pass for a list of one."""
-    for holder in {path[:depth] for path in faulty for depth in range(len(path))}:
-        before, after = _at(old, holder), _at(new, holder)
-        if type(before) is not type(after):
-            return False
-        if isinstance(before, list) and len(after) < len(before):
-            return False
-        if isinstance(before, dict) and any(
-            value is not None and key not in after and (*holder, key) not in faulty
-            for key, value in before.items()
-        ):
-            return False
-    return True
+def _covers(old: Any, new: Any, faulty: Collection[Path], path: Path = ()) -> bool:
+    """Whether `new` is a whole answer: outside the faulty paths, it lacks nothing that `old` had.
+
+    A corrected item alone would pass for a list of one, and "lines": [] for "as before".
+    """
+    if path in faulty or old is None:
+        return True
+    if not isinstance(old, dict | list):
+        return new is not _ABSENT and new is not None
+    steps = old if isinstance(old, dict) else range(len(old))
+    return (
+        type(new) is type(old)
+        and (isinstance(old, dict) or len(new) >= len(old))
+        and all(_covers(old[step], _at(new, (step,)), faulty, (*path, step)) for step in steps)
+    )

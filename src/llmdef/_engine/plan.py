@@ -47,6 +47,7 @@ class Plan:
     bind_example: Callable[[Any], dict[str, Any]]
     checks: tuple[Check, ...] = ()
     yields_items: bool = False
+    local_types: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.toolbox = toolbox_of(self.settings.tools)
@@ -88,7 +89,7 @@ class Plan:
         for content, answer in self.examples:
             shown = f"{{{dumps(form.envelope)}:{answer}}}" if form.envelope else answer
             prefix += [user(content), assistant(shown)]
-        secrets = {name: value for name, value in model.params.items() if is_secret(name)}
+        secrets = {name: value for name, value in model.params.items() if is_secret(name, value)}
         public = {name: value for name, value in model.params.items() if name not in secrets}
         body = {"model": model.name, "messages": [], **public, **form.params}
         if model.api_base:
@@ -125,7 +126,7 @@ class Plan:
             if reading.error or reading.json is None:
                 raise ConfigError(f"Example {number} of {self.name} is not valid: {reading.error}")
             answer = output if self.target.is_text else reading.json
-            examples.append((self.template.render(arguments), answer))
+            examples.append((self.template.render(arguments).content, answer))
         return examples
 
 
@@ -147,7 +148,7 @@ def read_value(target: Target, value: Any, context: Any = None) -> Reading:
     if target.is_text:
         raise ConfigError(f"The answer must be a string, not {type(value).__name__}.")
     try:
-        json = to_json(value, by_alias=True, round_trip=True).decode()
+        json = to_json(value, by_alias=False, round_trip=True).decode()
     except PydanticSerializationError as error:
         raise ConfigError(f"The answer cannot be written as JSON: {error}") from error
     return Parser(target, context=context).read(json)

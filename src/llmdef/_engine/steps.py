@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from .._errors import CallError
 from .._records import Reply, Request
 
 if TYPE_CHECKING:
@@ -76,13 +77,20 @@ class Invoke:
 class Raised:
     error: Exception
 
+    def __post_init__(self) -> None:
+        if isinstance(self.error, CallError):
+            self.error._is_foreign = True
+
 
 @dataclass(slots=True)
 class Wait:
-    """Wait for work that `thread` is doing. Gives False if waiting would block that very thread."""
+    """Wait for work that `thread` is doing. Gives False where blocking could hold up that work:
+    in that very thread, or anywhere if it runs an event loop, which may be waiting for us.
+    """
 
     future: Future[None]
     thread: int
+    runs_a_loop: bool
 
 
 Step = Send | Open | Read | Emit | Sleep | Invoke | Wait

@@ -12,11 +12,11 @@ from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 from .._errors import ConfigError
-from .._parse import Parser, loads
+from .._parse import Parser, Reading, loads
 from .._prompt import wording
 from .._prompt.annotations import Scope, signature_of
 from .._prompt.media import Media
-from .._prompt.values import as_text
+from .._prompt.values import as_data, as_text
 from .._records import ANSWER_TOOL, Message, ToolCall
 from .._schema.docstrings import docstring_of, split_parameters
 from .._schema.target import target_for
@@ -56,6 +56,14 @@ class Tool:
             "type": "function",
             "function": {"name": self.name, **described, "parameters": self.target.schema},
         }
+
+    def identity(self, arguments: Reading) -> object:
+        """The same for the same call, whether or not it spells out a default."""
+        spelt_out = {
+            p.name for p in self._parameters if arguments.value.get(p.name, p) == p.default
+        }
+        data = loads(arguments.json or "")
+        return identity({name: value for name, value in data.items() if name not in spelt_out})
 
     def bound(self, arguments: dict[str, Any]) -> Callable[[], Any]:
         by_position = [p for p in self._parameters if p.kind is p.POSITIONAL_ONLY]
@@ -118,7 +126,7 @@ class ToolRuns:
         reading = self._parser(tool.target).read(call.arguments.strip() or "{}")
         if reading.error:
             return f"Error in the arguments:\n{wording.listed(reading.error.problems)}"
-        key = (call.name, identity(loads(reading.json or "")))
+        key = (call.name, tool.identity(reading))
         return self._replayed.get(key) or (key, tool.bound(reading.value))
 
 
@@ -133,4 +141,4 @@ def _result_text(name: str, result: Any) -> str:
             f"Tool {name} returned {media!r}, but a tool's result must be text or data."
         )
 
-    return as_text(f"The result of {name}", result, refuse) or '""'
+    return as_text(as_data(f"The result of {name}", result), refuse) or '""'

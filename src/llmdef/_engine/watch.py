@@ -8,7 +8,7 @@ from .._errors import InvalidOutputError
 from .._parse import Cut, Parser, Reading, dumps, loads
 from .._records import Problem
 from .checks import run_checks
-from .continuation import Continue
+from .continuation import Continue, items_begun
 from .identity import likeness
 from .job import Job
 from .moves import Move
@@ -77,13 +77,17 @@ class Drafts(Watcher):
 
 
 class Items(Watcher):
+    _begun = 0  # the most items that any reply has started on: the list may not end with fewer
+
     def begin(self, move: Move, parser: Parser) -> None:
         if move.is_whole:
             self._parser, self._follower = parser, parser.follow()
+            self._text: list[str] = []
         # After an item that is not valid, the later ones wait for the mended answer.
         self._halted = bool(self.delivered)
 
     def feed(self, text: str) -> Steps[None]:
+        self._text.append(text)
         if not self._halted:
             follower = self._follower
             before = follower.restarts
@@ -93,6 +97,7 @@ class Items(Watcher):
                 yield from self._offer(items)
 
     def continued(self, so_far: Cut) -> Steps[None]:
+        self._begun = max(self._begun, len(so_far.items))
         if len(so_far.items) > len(self.delivered):
             self._require_delivered(so_far.items)
             yield from self._offer(so_far.items[len(self.delivered) :])
@@ -114,7 +119,13 @@ class Items(Watcher):
     def resumption(self, note: str = "") -> Move | None:
         if not self.delivered:
             return None
-        return Continue(Cut((), None, list(self.delivered), ()), self._parser, note)
+        text = "".join(self._text)
+        if cut := self._parser.salvage(text):
+            self._begun = max(self._begun, items_begun(text, cut))
+        elif isinstance(items := loads(self._parser.read(text).json or "null"), list):
+            self._begun = max(self._begun, len(items))
+        so_far = Cut((), None, list(self.delivered), ())
+        return Continue(so_far, self._parser, self._begun, note)
 
     def finish(self, reading: Reading) -> Steps[None]:
         self._require_delivered(loads(reading.json or "[]"))

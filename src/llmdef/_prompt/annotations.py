@@ -7,14 +7,11 @@ import sys
 import typing
 from collections import ChainMap
 from collections.abc import Callable
-from types import FrameType, SimpleNamespace
+from types import FrameType, SimpleNamespace, UnionType
 from typing import Any
 
 from .._errors import ConfigError
 from .._schema.target import UnresolvedName
-
-RECEIVERS = ("self", "cls")
-"""Parameters that reach the model only through a placeholder."""
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
@@ -23,6 +20,19 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
 
         return inspect.signature(function, annotation_format=Format.FORWARDREF)
     return inspect.signature(function)
+
+
+def with_self_as(annotation: Any, owner: Any) -> Any:
+    """`annotation` with `owner` in place of Self; the same object if it holds no Self."""
+    if annotation is typing.Self:
+        return owner
+    old = typing.get_args(annotation)
+    new = tuple(with_self_as(part, owner) for part in old)
+    if all(before is after for before, after in zip(old, new, strict=True)):
+        return annotation
+    origin: Any = typing.get_origin(annotation)
+    generic: Any = typing.Union if origin is UnionType else origin
+    return generic[new]
 
 
 class Scope:
@@ -48,6 +58,12 @@ class Scope:
     @property
     def names(self) -> dict[str, Any]:
         return dict(ChainMap(*(frame.f_locals for frame in self._frames), self._globals))
+
+    @property
+    def local_types(self) -> dict[str, Any]:
+        """What forward references inside the return type may need once the frames are gone."""
+        blocks = (frame.f_locals for frame in self._frames if frame.f_locals is not self._globals)
+        return {name: value for name, value in ChainMap(*blocks).items() if isinstance(value, type)}
 
     def resolve(self, annotation: Any) -> Any:
         """Raises UnresolvedName if a name is not defined, or ConfigError for any other fault."""

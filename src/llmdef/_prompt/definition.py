@@ -9,13 +9,14 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, get_args, get_origin
 
 from .._errors import ConfigError
 from .._schema.docstrings import docstring_of
 from .._schema.target import Target, UnresolvedName, target_for
-from .annotations import RECEIVERS, Scope, signature_of
+from .annotations import Scope, signature_of, with_self_as
 from .body import is_stub
 
 _SYNC_ITEMS = (abc.Iterator, abc.Iterable, abc.Generator)
@@ -30,6 +31,8 @@ class Result:
     annotation: Any
     yields_items: bool
     parameter_notes: tuple[str, ...]
+    local_types: dict[str, Any]
+    mentions_self: bool
 
 
 class Definition:
@@ -53,8 +56,9 @@ class Definition:
         self.name, self.qualname = function.__name__, function.__qualname__
         self.module = function.__module__
         self.signature = signature_of(function)
-        in_class = "." in self.qualname.rpartition("<locals>.")[2]
-        self._first = next(iter(self.signature.parameters), None) if in_class else None
+        self.in_class = "." in self.qualname.rpartition("<locals>.")[2]
+        first = next(iter(self.signature.parameters), None)
+        self.receiver = first if first == "self" or (first == "cls" and self.in_class) else None
         self.is_coroutine = bool(
             function.__code__.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
         )
@@ -71,27 +75,41 @@ class Definition:
         self._result: Result | None = None
         self._target: Target | None = None
         with suppress(UnresolvedName):  # it may be defined by the first call
-            self._resolve()
+            self._settle()
 
     def __getstate__(self) -> dict[str, Any]:
-        self._resolve()
-        return {**vars(self), "_target": None, "function": None}
+        self._settle()
+        return {**vars(self), "_target": None, "_scope": None, "function": None}
+
+    def _settle(self) -> None:
+        """Resolve the annotation and build the target, unless that must wait for a class."""
+        if not self.result.mentions_self:
+            self._target = self.target
 
     @property
     def result(self) -> Result:
-        return self._result or self._resolve()[0]
+        if self._result is None:
+            assert self._scope is not None
+            self._result = self._read_result(self._scope)
+        return self._result
 
     @property
     def target(self) -> Target:
-        return self._target or self._resolve()[1]
+        if self._target is None:
+            result, scope = self.result, self._scope
+            self._target = target_for(
+                result.annotation, scope.names if scope else result.local_types
+            )
+            if scope:  # classes may have been defined since the annotation was read
+                self._result, self._scope = replace(result, local_types=scope.local_types), None
+        return self._target
 
-    def _resolve(self) -> tuple[Result, Target]:
-        scope = self._scope
-        result = self._result if scope is None else self._read_result(scope)
-        assert result is not None
-        target = self._target or target_for(result.annotation, scope.names if scope else None)
-        self._result, self._target, self._scope = result, target, None
-        return result, target
+    def on(self, owner: type) -> Definition:
+        """This definition, with `owner` in place of Self."""
+        twin, result = copy(self), self.result
+        annotation = with_self_as(result.annotation, owner)
+        twin._result = replace(result, annotation=annotation, mentions_self=False)
+        return twin
 
     def _read_result(self, scope: Scope) -> Result:
         declared = self.signature.return_annotation
@@ -109,7 +127,11 @@ class Definition:
         yields_items = origin in _SYNC_ITEMS + _ASYNC_ITEMS
         if yields_items:
             annotation = list[(*get_args(annotation), Any)[0]]  # type: ignore[misc]
-        return Result(annotation, yields_items, tuple(self._parameter_notes(scope)))
+        mentions_self = with_self_as(annotation, object) is not annotation
+        if mentions_self and not self.receiver:
+            raise ConfigError(f"{self.qualname} returns Self, but has no `self` or `cls`.")
+        notes = tuple(self._parameter_notes(scope))
+        return Result(annotation, yields_items, notes, scope.local_types, mentions_self)
 
     def _parameter_notes(self, scope: Scope) -> abc.Iterator[str]:
         """Descriptions given as Annotated[T, Field(description=...)]."""
@@ -140,7 +162,7 @@ class Definition:
         except TypeError as error:
             raise TypeError(f"{self.qualname}() {error}") from None
         bound.apply_defaults()
-        if self._first == "cls" and not isinstance(bound.arguments["cls"], type):
+        if self.receiver == "cls" and not isinstance(bound.arguments["cls"], type):
             # From 3.13 on, classmethod no longer lets what it wraps bind itself.
             raise TypeError(
                 f"{self.qualname} was not given its class. Put @llm_function above @classmethod."
@@ -150,12 +172,12 @@ class Definition:
     def apply(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
         """Call a stand-in as this function was called, but without `self` or `cls`."""
         bound = inspect.BoundArguments(self.signature, arguments)
-        return function(*bound.args[self._first in RECEIVERS :], **bound.kwargs)
+        return function(*bound.args[bool(self.receiver) :], **bound.kwargs)
 
     def bind_example(self, given: Any) -> dict[str, Any]:
         """An example's input: a dict by name, a tuple of arguments, or the one argument."""
         parameters = self.signature.parameters
-        names = [name for name in parameters if name not in RECEIVERS]
+        names = [name for name in parameters if name != self.receiver]
         signature = self.signature.replace(parameters=[parameters[name] for name in names])
         try:
             if isinstance(given, dict) and given.keys() <= set(parameters) and (given or not names):

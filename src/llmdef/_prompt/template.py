@@ -4,28 +4,45 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import ConfigError
-from .annotations import RECEIVERS
 from .media import Media
-from .values import as_text, require_unicode
+from .values import as_data, as_text, require_unicode
 
 Content = str | list[dict[str, Any]]
 
 _PLACEHOLDER = re.compile(r"\{(\w+(?:\.[^\W_]\w*)*)\}")
-_TAG = re.compile(r"<\s*/?\s*(\w+)")
+_TAG = re.compile(r"<\s*+/?\s*+(\w+)")
 _FENCE = re.compile(r"`{3,}|\"{3,}")
 
 
-class Template:
-    """`standing` is the text that no argument changes; `render` gives the rest."""
+class Rendered(NamedTuple):
+    content: Content
+    """The user message."""
+    shown: dict[str, Any]
+    """What the model sees of the arguments, by name or dotted path. They are read only once, as
+    an iterator cannot be read again and a dict may have changed."""
 
-    def __init__(self, instruction: str, parameters: Sequence[str], *, verbatim: bool = False):
+
+class Template:
+    """`standing` is the text that no argument changes; `render` gives the rest.
+
+    The `receiver` (`self` or `cls`) is sent only through a placeholder.
+    """
+
+    def __init__(
+        self,
+        instruction: str,
+        parameters: Sequence[str],
+        receiver: str | None = None,
+        *,
+        verbatim: bool = False,
+    ):
         self.instruction = instruction
         self._literals, self._placeholders = _split(instruction, () if verbatim else parameters)
         mentioned = {path.partition(".")[0] for path in self._placeholders}
-        self._appended = [name for name in parameters if name not in {*mentioned, *RECEIVERS}]
+        self._appended = [name for name in parameters if name not in {*mentioned, receiver}]
         self.paths = list(dict.fromkeys([*self._placeholders, *self._appended]))
         # An instruction that holds arguments stays out of the system message, and so does one
         # that would leave the user message empty.
@@ -42,20 +59,20 @@ class Template:
             self._has_fences |= len(_FENCE.findall(before)) % 2 == 1
         self._tags = {tag.casefold() for tag in (*self._own_tags, *self._appended)}
 
-    def values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """What the model gets to see of the arguments, by name or dotted path."""
-        return {path: _look_up(path, arguments) for path in self.paths}
+    def render(self, arguments: Mapping[str, Any]) -> Rendered:
+        """Raises ConfigError for an argument that cannot be sent."""
+        shown = {path: as_data(path, _look_up(path, arguments)) for path in self.paths}
+        return Rendered(self._content(shown), shown)
 
-    def render(self, arguments: Mapping[str, Any]) -> Content:
-        """The user message. Raises ConfigError for an argument that cannot be sent."""
+    def _content(self, shown: dict[str, Any]) -> Content:
         attached: list[tuple[str, Media]] = []
 
         def attach(media: Media) -> str:
             attached.append((f"[{media._kind} {len(attached) + 1}]", media))
             return attached[-1][0]
 
-        inline = [as_text(path, _look_up(path, arguments), attach) for path in self._placeholders]
-        blocks = [as_text(name, arguments[name], attach) for name in self._appended]
+        inline = [as_text(shown[path], attach) for path in self._placeholders]
+        blocks = [as_text(shown[name], attach) for name in self._appended]
         suffix = _free_suffix(self._tags, inline + blocks)
         literals = self._delimited(suffix, inline)
         pieces = ["".join(map(str.__add__, literals, [*inline, ""]))]

@@ -23,21 +23,24 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 _SCALAR_MODULES = frozenset({"datetime", "decimal", "uuid"})
 
 
-def as_text(name: str, value: Any, attach: Callable[[Media], str]) -> str:
-    """Text as it stands, anything else as JSON. `attach` gives the label for a piece of media."""
-    if type(value) is str:
-        return value
+def as_data(name: str, value: Any) -> Any:
+    """A copy of `value` as JSON data, the same in every process. Media stay as they are."""
     try:
-        data = as_data(value, attach)
+        return _data(value)
     except RecursionError:
         raise ConfigError(f"{name} contains itself, or is nested too deeply to send.") from None
     except _UnsendableError as error:
         raise ConfigError(f"{name} cannot be sent to a model: {error}") from None
-    return data if isinstance(data, str) else as_json(data)
 
 
-def as_data(value: Any, attach: Callable[[Media], Any]) -> Any:
-    """`value` as JSON data, the same in every process."""
+def as_text(data: Any, label: Callable[[Media], str] = repr) -> str:
+    """What `as_data` gave: text as it stands, anything else as JSON."""
+    if isinstance(data, Media):
+        return label(data)
+    return data if isinstance(data, str) else as_json(data, label)
+
+
+def _data(value: Any) -> Any:
     kind = type(value)
     if kind in _SCALARS:
         return value
@@ -45,20 +48,18 @@ def as_data(value: Any, attach: Callable[[Media], Any]) -> Any:
         return to_jsonable_python(value, serialize_unknown=True)
     if kind is dict or isinstance(value, Mapping):
         return {
-            key if type(key) is str else as_text("A dict key", key, repr): (
-                item if type(item) in _SCALARS else as_data(item, attach)
+            key if type(key) is str else as_text(_data(key)): (
+                item if type(item) in _SCALARS else _data(item)
             )
             for key, item in value.items()
         }
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return as_data(value._asdict(), attach)
+        return _data(value._asdict())
     if isinstance(value, list | tuple):
-        return [as_data(item, attach) for item in value]
+        return [_data(item) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((as_data(item, attach) for item in value), key=as_json)
-    if isinstance(value, Media):
-        return attach(value)
-    return as_data(_simpler(value), attach)
+        return sorted(map(_data, value), key=as_json)
+    return value if isinstance(value, Media) else _data(_simpler(value))
 
 
 def require_unicode(text: str) -> None:
@@ -75,8 +76,8 @@ class _UnsendableError(ConfigError):
     pass
 
 
-def as_json(data: Any) -> str:
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+def as_json(data: Any, label: Callable[[Media], Any] = repr) -> str:
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=label)
 
 
 def _simpler(value: Any) -> Any:

@@ -27,7 +27,7 @@ def get_json_schema_prompt(schema: dict[str, Any] | bool | None) -> str:
 def form_of(target: Target, envelope: str | None) -> str:
     """The answer's type in the compact notation."""
     form, *definitions = notation(stated_schema(target)).split("\n")
-    return "\n".join([f"{{{envelope}: {form}}}" if envelope else form, *definitions])
+    return "\n".join([f"{{{envelope}:{form}}}" if envelope else form, *definitions])
 
 
 def format_instruction(target: Target, envelope: str | None) -> str:

@@ -125,7 +125,7 @@ class _Writer:
         if not isinstance(node, dict):
             return text
         if node.get("default") not in (None, "", [], {}):
-            text += f" = {_minified(node['default'])}"
+            text += f" default {_minified(node['default'])}"
         notes = [_telling_title(node, key), node.get("description")]
         if isinstance(node.get("examples"), list):
             notes.append(f"e.g. {_minified(node['examples'])[1:-1]}")
@@ -144,7 +144,7 @@ class _Writer:
             write = self._grouped if keyword == "allOf" else self._described
             return joint.join(dict.fromkeys(map(write, node[keyword])))
         if "const" in node or "enum" in node:
-            return "|".join(map(_minified, [node["const"]] if "const" in node else node["enum"]))
+            return _choice([node["const"]] if "const" in node else node["enum"])
         kinds = node.get("type") or [kind for kind in _KEYWORDS if _KEYWORDS[kind] & node.keys()]
         kinds = [kinds] if isinstance(kinds, str) else kinds
         return "|".join(self._kind(kind, node) for kind in kinds) or "any"
@@ -164,31 +164,33 @@ class _Writer:
             text = _FORMATS.get(node["format"], f"{node['format']} string")
         else:
             text = _NAMES.get(kind, kind)
+        if kind in ("integer", "number") and len(limits) == 1 and limits[0][0] in "<>":
+            return text + limits[0]
         return f"{text}({', '.join(limits)})" if limits else text
 
     def _array(self, node: dict[str, Any]) -> str:
         if _is_tuple(node):
-            return f"[{', '.join(map(self._described, node['prefixItems']))}]"
+            return f"[{','.join(map(self._described, node['prefixItems']))}]"
         item = self._described(node.get("items", True))
-        return f"{item}[]" if item.isalnum() else f"[{item}, ...]"
+        return f"{item}[]" if item.isalnum() else f"[{item},...]"
 
     def _object(self, node: dict[str, Any]) -> str:
         required = node.get("required", [])
         properties = node.get("properties", {})
         members = [
-            f"{_key(key)}{'' if key in required else '?'}: {self._described(value, key)}"
+            f"{_key(key)}{'' if key in required else '?'}:{self._described(value, key)}"
             for key, value in properties.items()
         ]
         extra = node.get("additionalProperties", not properties)
         members += [
-            f"{_key(key)}: {self._described(extra or True)}"
+            f"{_key(key)}:{self._described(extra or True)}"
             for key in required
             if key not in properties
         ]
         if extra is not False:
             keys = self._described(node.get("propertyNames", {"type": "string"}))
-            members.append(f"[key: {keys}]: {self._described(extra)}")
-        return f"{{{', '.join(members)}}}"
+            members.append(f"[key:{keys}]:{self._described(extra)}")
+        return f"{{{','.join(members)}}}"
 
     def _with_names(self, node: dict[str, Any]) -> Any:
         """A copy of `node` whose references are the names of definitions written below it."""
@@ -259,6 +261,13 @@ def _limits(kind: str, node: dict[str, Any]) -> Iterator[str]:
         yield "unique"
     if isinstance(node.get("x-limits"), list):
         yield from map(str, node["x-limits"])
+
+
+def _choice(values: list[Any]) -> str:
+    """Plain words go unquoted: a weak model tends to copy the first quoted one as its answer."""
+    if len(values) > 1 and all(isinstance(value, str) and value.isidentifier() for value in values):
+        return f"string({'|'.join(values)})"
+    return "|".join(map(_minified, values))
 
 
 def _key(key: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, is_dataclass
-from functools import lru_cache
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel, GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -15,6 +15,11 @@ from .._errors import ConfigError
 
 class Arguments(dict[str, Any]):
     """A call's arguments by name, as pydantic validators get them in `info.context`."""
+
+    @cached_property
+    def _quotable(self) -> dict[str, list[str]]:
+        """Each argument's texts, prepared once however many quotes are looked up in them."""
+        return {}
 
 
 @dataclass(frozen=True)
@@ -50,8 +55,11 @@ class Quote:
                 f"Quote({self.argument!r}) names no argument of this function. "
                 f"It has: {', '.join(arguments) or 'none'}."
             )
+        prepared = arguments._quotable if isinstance(arguments, Arguments) else {}
+        if self.argument not in prepared:
+            prepared[self.argument] = list(map(_spaced, _texts(arguments[self.argument])))
+        sources = prepared[self.argument]
         for quote in map(_spaced, _texts(value)):
-            sources = map(_spaced_source, _texts(arguments[self.argument]))
             if not quote or not any(quote in source for source in sources):
                 raise ValueError(f"must be copied word for word from {self.argument}")
         return value
@@ -59,9 +67,6 @@ class Quote:
 
 def _spaced(text: str) -> str:
     return " ".join(text.split())
-
-
-_spaced_source = lru_cache(maxsize=4)(_spaced)  # one long document is searched for many quotes
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import sqlite3
 import threading
@@ -130,6 +131,13 @@ def _after_fork() -> None:
     while _held:
         _held.pop()._lock.release()
     _registry_lock.release()
+
+
+@atexit.register
+def _close_all() -> None:
+    """Closing moves the write-ahead log into the file, which can then be copied on its own."""
+    _before_fork()
+    _after_fork()
 
 
 if hasattr(os, "register_at_fork"):

@@ -10,7 +10,7 @@ from typing import Any
 from .._account import Accountable, excerpt
 from .._call import Call
 from .._prompt.media import Audio, Document, Image, Media
-from .._prompt.values import as_data
+from .._prompt.values import as_json
 from .._records import Attempt, Problem, ToolCall, Usage
 from .._schema.stated import stated_schema
 from .._schema.target import Target
@@ -71,7 +71,7 @@ def entry_from(id: int, created: float, name: str, failure: str, fix: str | None
 
 
 def stored_arguments(arguments: dict[str, Any]) -> Any:
-    return as_data(arguments, _stored_media)
+    return json.loads(as_json(arguments, _stored_media))
 
 
 def _stored_media(media: Media) -> dict[str, str]:
