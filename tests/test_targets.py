@@ -1,7 +1,7 @@
 import dataclasses
 import enum
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -29,7 +29,7 @@ from pydantic.alias_generators import to_camel
 from typing_extensions import TypeAliasType
 
 from llmdef._errors import ConfigError, InvalidOutputError
-from llmdef._parse import Parser, parse
+from llmdef._parse import Parser, dumps, parse
 from llmdef._schema.target import UnresolvedName, target_for, target_for_schema
 
 T = TypeVar("T")
@@ -192,7 +192,6 @@ def test_forward_references_to_local_classes(base):
 
     target = target_for(annotation, {"Target": Target})
     assert "Target(n=1)" in repr(target.validate('[{"inner": {"n": 1}}]'))
-    assert "Target(n=1)" in repr(target.items().validate('{"inner": {"n": 1}}'))
 
 
 def test_is_text():
@@ -202,17 +201,6 @@ def test_is_text():
         assert target_for(annotation).is_text, annotation
     for annotation in (str | None, Literal["a"], date, Path, HttpUrl, Any, RootModel[str], bytes):
         assert not target_for(annotation).is_text, annotation
-
-
-def test_items():
-    lists = list[int], Sequence[int], tuple[int, ...], Numbers, Pair[int], RootModel[list[int]]
-    for annotation in (*lists, Annotated[list[int], Field(min_length=2)]):
-        assert target_for(annotation).items().schema == {"type": "integer"}, annotation
-    for annotation in (int, tuple[int, str], set[int], dict[str, int], Cat, list[int] | None):
-        assert target_for(annotation).items() is None
-    assert Parser(target_for(list[str]).items()).read('"a"').value == "a"
-    schema = {"type": "array", "items": {"$ref": "#/$defs/n"}, "$defs": {"n": {"minimum": 1}}}
-    assert Parser(target_for_schema(schema).items()).read("0").error
 
 
 def paths(target, json):
@@ -336,12 +324,31 @@ def test_json_schemas(schema, reply, value):
         ({"type": "number", "minimum": 0, "exclusiveMinimum": True}, "0"),
         ({"type": "string", "format": "date"}, '"03/04/2025"'),
         ({"dependencies": {"a": ["b"]}}, '{"a": 1}'),
-        ({"properties": PERSON["properties"]}, '{"error": "quota"}'),
+        ({"properties": PERSON["properties"]}, 'It failed: {"error": "quota"}'),
         ({"properties": PERSON["properties"]}, '{"properties": {"name": {"type": "string"}}}'),
     ],
 )
 def test_answers_that_a_json_schema_rejects(schema, reply):
     assert Parser(target_for_schema(schema)).read(reply).error
+
+
+@pytest.mark.parametrize(
+    ("schema", "data"),
+    [
+        ({"properties": {"a": {"default": 1}}, "maxProperties": 1}, {"z": 0}),
+        ({"properties": PERSON["properties"]}, {"Name": "Ann"}),
+        ({"properties": PERSON["properties"]}, {"person": {"name": "Ann"}}),
+        ({"properties": PERSON["properties"]}, [{"name": "Ann"}]),
+        ({"items": {"type": "integer"}}, "[1]"),
+        ({"type": "integer"}, 1.0),
+        ({"type": "string", "format": "time"}, "noon"),
+        ({"type": "object"}, {"type": "object", "properties": {"a": {"type": "string"}}}),
+    ],
+)
+def test_what_a_json_schema_allows_comes_back_unchanged(schema, data):
+    for envelope, whole in ((None, data), ("value", {"value": data})):
+        reading = Parser(target_for_schema(schema), envelope=envelope).read(dumps(whole))
+        assert (repr(reading.value), reading.fixes) == (repr(data), ())
 
 
 def test_json_schema_problems_have_data_paths():

@@ -8,7 +8,11 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
-SETS = {"cases.jsonl": "reply_types", "second_cases.jsonl": "second_types"}
+SETS = {
+    "cases.jsonl": "reply_types",
+    "second_cases.jsonl": "second_types",
+    "third_cases.jsonl": "third_types",
+}
 adapter = cache(TypeAdapter)
 
 

@@ -47,6 +47,8 @@ def agrees(draft, value):
     """Whether all that the draft shows is in the value."""
     if isinstance(draft, Draft):
         fields = value if isinstance(value, dict) else vars(value)
+        if all(name in fields for name in draft):
+            return all(agrees(draft[name], fields[name]) for name in draft)
         fields = {str(getattr(key, "value", key)).lower(): item for key, item in fields.items()}
         return all(agrees(draft[name], fields[name.lower()]) for name in draft)
     if isinstance(value, list | tuple | set):
@@ -70,7 +72,7 @@ def test_any_chunking_agrees_with_the_whole_reading():
                 drafted += 1
                 assert agrees(drafts[-1], reading.value), reply
             if items and not follower.restarts:  # nothing can foresee a correction
-                values = [Parser(target.items()).read(dumps(item)).value for item in items]
+                values = Parser(target).read(dumps(items)).value
                 assert values == reading.value[: len(values)], reply
     assert drafted > 500
 
@@ -166,7 +168,10 @@ def test_items_come_as_they_close(reply):
         (list[Person], "[{name: string, age: int}]\n"),
         (list[Any], '{"type": "array", "items": {"enum": [1, 2, 3, 4, 5]}}'),
         (list[int], "As [1] and [2, 3] show"),
-        (list[int], "[1, 2] argue that"),
+        (list[int], "[1] argues that"),
+        (list[int], "[1,250, 3,400]"),
+        (list[Person], f"{A}\nWait, I misread it:\n{B}\n"),
+        (list[Person], f"For example:\n{A}\n{C}\n"),
         (list[str], '["...", "b", "c"]'),
     ],
 )
@@ -187,6 +192,26 @@ def test_no_items_from_what_may_not_be_the_answer(annotation, reply):
 def test_restarts(reply, restarts):
     follower = follow(Person, reply)[0]
     assert (follower.restarts, follower.draft().age) == (restarts, 30)
+
+
+@pytest.mark.parametrize(
+    ("reply", "items"),
+    [
+        ("[1, ", [1]),
+        ("[1, 2, 30, 4", [1, 2, 30]),
+        ('{"value": [1, 2, ', [1, 2]),
+        ("[1,2,3,4", [1, 2]),
+        ("[1.5,", [1.5]),
+        ("[1,25", []),
+    ],
+)
+def test_a_number_comes_once_what_follows_settles_it(reply, items):
+    assert follow(list[float], reply, envelope="value")[2] == items
+
+
+def test_json_lines_come_as_they_close():
+    for chunks in chunkings(f'```json\n{A}\n{C}\n{A}\n{{"na', 0):
+        assert [Person(**item) for item in follow(list[Person], chunks)[2]] == [ANN, CY, ANN]
 
 
 def test_text_grows_without_its_reasoning():

@@ -164,16 +164,17 @@ def test_the_short_way_changes_no_outcome(monkeypatch):
     def outcomes():
         rows = [*mutations(9, 2000), *((case.type, case.reply) for case in all_cases())]
         readings = [(text, Parser(target_for(t)).read(text)) for t, text in rows]
-        return [(text, repr(reading.value), reading.fixes) for text, reading in readings]
+        return [(text, repr(reading.value), set(reading.fixes)) for text, reading in readings]
 
     short = outcomes()
-    monkeypatch.setattr(parser_module, "flawless_in", lambda *_: None)
+    monkeypatch.setattr(parser_module, "flawless_in", lambda *_: ())
     for one, other in zip(short, outcomes(), strict=True):
         assert one == other
 
 
 RUNS = [
     *"[{]}\"'`\\ \n,:#<“1-*(",
+    *("a(b=", "the a. ", "# a\n"),
     *("[]", "{}", "[1]", "[a ", '{"a', '{"a":1}', '"a" ', "a: b\n", "- a\n", "```\n", "/*", "\\n"),
     *(
         "<think>",

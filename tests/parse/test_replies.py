@@ -1,11 +1,16 @@
+import json
+
 import pytest
 
 from llmdef._errors import OutputError
 from llmdef._parse import Parser, parse
 from llmdef._schema.target import target_for
 
-from .corpus import SETS, all_cases, judge, load
-from .tables import RECOVERED, REJECTED
+from . import probes, tables
+from .corpus import SETS, adapter, all_cases, judge, load
+
+RECOVERED = tables.RECOVERED + probes.RECOVERED
+REJECTED = tables.REJECTED + probes.REJECTED
 
 
 @pytest.mark.parametrize("case", all_cases(), ids=lambda case: case.id)
@@ -17,8 +22,10 @@ def test_no_reply_gives_a_wrong_value(case):
 def test_recoverable_replies_are_recovered(name):
     cases = [case for case in load(name) if not case.reject]
     missed = [case.id for case in cases if judge(parse, case) == "missed"]
-    # "£6.35" is sent back on purpose: the sign may not be the currency that the field is in.
-    assert missed == {"second_cases.jsonl": ["number_text-5"]}.get(name, [])
+    # Sent back on purpose: the sign in "£6.35" may not be the field's currency, and a comma after
+    # the last brace may be where a second answer was cut off.
+    on_purpose = {"second_cases.jsonl": ["number_text-5"], "third_cases.jsonl": ["commas-4"]}
+    assert missed == on_purpose.get(name, [])
 
 
 @pytest.mark.parametrize(("annotation", "reply", "value"), RECOVERED)
@@ -31,6 +38,11 @@ def test_rejected(annotation, reply):
     with pytest.raises(OutputError) as caught:
         parse(reply, annotation)
     assert caught.value.problems
+
+
+@pytest.mark.parametrize(("annotation", "data"), probes.UNTOUCHED)
+def test_a_valid_answer_is_untouched(annotation, data):
+    assert parse(json.dumps(data), annotation) == adapter(annotation).validate_python(data)
 
 
 def test_the_json_of_a_reading_gives_its_value_again():

@@ -8,9 +8,11 @@ from typing import Any, Literal
 
 from .._errors import InvalidOutputError, OutputError
 from .._records import Problem
+from .._schema.shape import ANY
 from .._schema.target import Target
-from .data import dumps, loads, same
-from .echoes import elision_in, is_schema, may_be_a_schema, placeholder_in
+from .data import NOT_STRICT, dumps, loads, same
+from .echoes import describes, elision_in, is_schema, may_be_a_schema, placeholder_in
+from .escapes import may_be_misread
 from .fit import Fitter, resembles
 from .outline import outline_of
 
@@ -60,9 +62,26 @@ class Assessor:
             return answer
         return self._assess(raw, has_bare, spare)
 
+    def as_written(self, text: str) -> str | None:
+        """The JSON of a reply that is strict JSON, unless it is an echo or could be misread."""
+        try:
+            data = loads(text)
+        except NOT_STRICT:
+            return None
+        if self.envelope and type(data) is dict and data.keys() == {self.envelope}:
+            data = data[self.envelope]
+        if may_be_misread(text) or self.outline.has_unclear_commas(text):
+            return None
+        fitter = Fitter()
+        fitter.fit(data, ANY)  # for its limits on depth and on the size of numbers
+        is_echo = is_schema(data) and (data == self.target.schema or describes(data, self.shape))
+        if fitter.problems or is_echo or elision_in(data) or placeholder_in(data, self.shape):
+            return None
+        return dumps(data)
+
     def _assess(self, raw: Any, has_bare: bool, spare: bool) -> Answer:
         text = dumps(raw)
-        if not has_bare and (json := self.outline.fitted(text)):
+        if not has_bare and not is_schema(raw) and (json := self.outline.fitted(text)):
             return Answer(raw, raw, json)
         fitter = Fitter(self.null_is_absent, spare)
         data = fitter.fit(raw, self.shape)

@@ -75,6 +75,8 @@ class Chooser:
         """With no brackets around the items, others may stand beside them in another form."""
         if cues.ADDITION.search(_plain(after)) or "§" in after:
             return True
+        if after.lstrip().startswith(("//", "#", "/*")):
+            return True
         names = self.assessor.outline.names
         lines = _ITEM_LINE.finditer(f"{before.rpartition(chr(10))[0]}\n{after}")
         return any(line[1] is None or spelling(line[1]) in names for line in lines)
@@ -283,14 +285,15 @@ def _is_patch(was: Any, now: Any, adds: bool) -> bool:
 
 
 def _join_lines(found: list[Found], shape: Shape) -> list[Found]:
-    """Where a list is wanted, objects with only separators between them are its items."""
+    """Where a list is wanted, values with only separators between them are its items."""
     item = shape.core.item
     if item is None or shape.core.prefix:
         return found
     runs: list[list[Found]] = []
     for value in found:
         last = runs[-1][-1] if runs else None
-        if last and _is_line(last) and _is_line(value) and _BETWEEN_LINES.fullmatch(value.before):
+        are_lines = last and _is_line(last, shape) and _is_line(value, shape)
+        if are_lines and _BETWEEN_LINES.fullmatch(value.before):
             runs[-1].append(value)
         else:
             runs.append([value])
@@ -308,5 +311,11 @@ def _join_lines(found: list[Found], shape: Shape) -> list[Found]:
     return joined
 
 
-def _is_line(value: Found) -> bool:
-    return isinstance(value.data, dict) and not value.broken and not is_schema(value.data)
+def _is_line(value: Found, shape: Shape) -> bool:
+    if value.broken:
+        return False
+    if isinstance(value.data, dict):
+        return not is_schema(value.data)
+    # A row, if it cannot be the whole list. One number in brackets is a footnote's mark.
+    is_row = len(value.data) > 1 and not resembles(value.data, shape)
+    return is_row and shape.child(0).core.kind == "list"

@@ -41,7 +41,12 @@ REFUSAL = _any(
     r"|no puedo|lo siento|je ne peux|désolée?|ich kann (?:\w+ ){0,5}nicht"
     r"|kann ich (?:\w+ ){0,4}nicht"
     r"|tut mir leid|não posso|non posso|mi dispiace|ik kan (?:\w+ ){0,4}niet|не могу",
-    "无法|無法|抱歉|对不起|できません|申し訳|죄송|수 없",
+    "无法|無法|不能(?:帮|回答|提供|处理)|できません|できかね|수 없",
+)
+FOREIGN_INABILITY = _any(
+    r"je ne (?:sais|trouve|vois) pas|ich weiß (?:es )?nicht|no (?:lo )?sé|não sei|non (?:lo )?so"
+    r"|не знаю|ei ole|nie wiem",
+    "不知道|わかりません|모르",
 )
 INABILITY = _any(
     rf"{_CANNOT}(?! (?:find|see any|spot|locate|detect))|sorry|apolog\w+|unable to(?! find)"
@@ -49,7 +54,8 @@ INABILITY = _any(
     r"|inappropriate|rather not|(?:attachment|file|text|input|document) (?:\w+ ){1,3}missing"
     r"|not enough|insufficient|unreadable|illegible|failed|error|timed out|unavailable"
     r"|(?:not|n't|no \w+) (?:been |was |were )?(?:attached|load|loaded)"
-    r"|(?:didn't|haven't|did not|have not) (?:provide|attach|include|share|give)\w*"
+    r"|(?:didn't|haven't|did not|have not) (?:provide|attach|include|share|give)\w*",
+    "抱歉|对不起|申し訳|죄송",
 )
 """Too mild to outweigh a real answer, but enough to explain an empty one."""
 
@@ -64,7 +70,7 @@ NO_INPUT = _any(
     r"|i(?: will|'ll| would|'d) (?:then )?(?:reply|respond|return|answer)"
 )
 """Before a value, shows that the model has not yet done the work."""
-APOLOGY = _any(rf"{_CANNOT}(?! find)|sorry|apolog\w+")
+APOLOGY = _any(rf"{_CANNOT}(?! find)|sorry|apolog\w+", "抱歉|对不起|申し訳|죄송")
 
 # Between two values
 
@@ -75,7 +81,12 @@ CORRECTION = _any(
     r"|revised|second thoughts?|let me (?:fix|redo|correct|retry|try again|revise|restart)"
     r"|(?:that|this|it|above)(?:'s| is| was) (?:wrong|incorrect|invalid|not right)|final answer"
     r"|disregard|ignore (?:that|the above|the previous)|hold on|edit(?=:)|updated|mixed (?:\w+ )?up"
-    r"|(?:had|got) (?:\w+ ){1,3}wrong|right (?:one|answer|version)|on (?:re-?reading|reflection)"
+    r"|(?:had|have|got) (?:\w+ ){1,3}wrong|right (?:one|answer|version)|wrong way (?:a?round)"
+    r"|on (?:re-?reading|reflection|closer \w+)|(?:it|that|this) should (?:be|read|have been)(?=:)"
+    r"|i (?:swapped|confused|miscalculated|overlooked)|strike that|make that|use this instead"
+    r"|korrektur|korrigiert\w*|entschuldigung|corrección|corregid[oa]|me equivoqué|perdón|pardon"
+    r"|corrigée?|correção|corrigid[oa]|correzione|correctie|исправлени\w+",
+    "更正|訂正|정정",
 )
 NO_CORRECTION = _any(
     r"or|alternative\w*|option|if|unless|either|might|maybe|perhaps|possibly|could(?! not|n't)"
@@ -83,8 +94,10 @@ NO_CORRECTION = _any(
     r"|not sure|unsure|depend\w*|(?:no|not an?|without|common|typical) (?:correction|mistake"
     r"|error)s?"
     r"|(?:first|original|previous|earlier|above) (?:\w+ )?(?:is|was) (?:right|correct|fine)"
-    r"|never ?mind|stands|another|second (?:person|one|record|item|entry)|as well|too",
-    r"\?",
+    r"|never ?mind|stands|another|second (?:person|one|record|item|entry)|as well|too"
+    r"|oder|vielleicht|auch|nicht|wenn|falls|ou|peut-être|aussi|pas|si|o|quizás?|tal vez|también"
+    r"|talvez|também|oppure|forse|anche|misschien|ook|или|возможно|также",
+    r"[?？]|或|可能|也|还有|または|かも|또는",
 )
 ADDITION = _any(r"also|add|adding|added|additional\w*|missed|forgot|left out|plus|more|rest")
 REMOVAL = pattern(r"\b(?:remove|drop|delete|exclude|minus|without|except)(?: th\w+)?(?: \w+)?\W*\Z")
@@ -99,13 +112,14 @@ RETRACTION = _any(
     r"|in fact|(?:it|that|s?he|they)(?:'s|'re| is| are) really"
     r"|on (?:reflection|closer \w+|review)|second (?:thoughts?|look)|never ?mind"
     r"|disregard|ignore (?:that|this|it|the above)|re-?(?:check|read|count|consider)\w*"
-    r"|let me(?! know)|looking again|make (?:that|it)|(?:change|replace|swap|remove|drop) \S+"
+    r"|let me(?! know)|looking again|make (?:that|it)(?! §)|(?:change|replace|swap|remove|drop) \S+"
     r"|should(?: not|n't)|should (?:be|have|read|say)(?! valid| enough| all| what| ready| fine"
     r"| able)"
     r"|ought to|(?:not|n't) (?:quite )?(?:right|correct|accurate|real|true|belong|the answer|use)"
-    r"|(?:correct|right|true|real) \w+ (?:is|was|are)|made (?:\w+ )?up|invented|fabricated"
+    r"|(?:correct|right|true|real) \w+ (?:is|was|are)(?! §)|made (?:\w+ )?up|invented|fabricated"
     r"|fictional|fictitious|dummy|placeholders?|hypothetical|illustrat\w+|guess(?:ed)?"
     r"|(?:just|only|merely|is|was) an? (?:\w+ )?(?:example|sample|template|draft)|just kidding"
+    r"|shows the (?:format|shape|structure)"
     r"|(?:example|sample) (?:values|data|only)|or (?:maybe|perhaps|possibly)|alternatively"
     r"|(?:could|might|may) (?:also|instead|equally)|an error"
     r"|instead(?! of)|more (?:accurate\w*|like|appropriate|fitting)|come to think|thinking about"
@@ -119,7 +133,10 @@ RETRACTION = _any(
     r"|attend(?:s|ez)|pardon|erreur|faux|en fait|plutôt|trompée?|exemple|espera|perd[oó]n\w*"
     r"|corrección|incorrect[oa]|equivoqué|realidad|ejemplo|desculp\w+|correção|errad[oa]|verdade"
     r"|aspetta|scusa\w*|sbagliato|correzione|anzi|wacht|fout|eigenlijk|ошиб\w+|неверно|извин\w+"
-    r"|исправ\w+|подожди\w*",
+    r"|исправ\w+|подожди\w*|salah|tunggu|yanlış|pomyłka|błąd|väärin|chyba|hiba|greșit|forkert"
+    r"|(?:so|and) i (?:just )?(?:picked|chose|made)|made-up|at random|guesses|turn(?:s|ed) out"
+    r"|some(?:one|body) else|a different|(?:\w+er|more|less) than that|second read\w*"
+    r"|(?:rather|ugh, no)(?=\W*(?:\n|\Z))",
     r"(?m:^\W*(?:edit|update|no|nope|or)\b[:,.! ](?<!no ))|, not \W?(?:\d|[\"'])"
     r"|等等|不对|错|錯|更正|应该|其实|示例|訂正|間違|正しくは|잠깐|틀|정정|수정|아니|실수",
 )
@@ -147,13 +164,15 @@ INCOMPLETE = _any(
     r"|(?:remaining|rest|others)(?: \w+){0,4} (?:follow|omitted|are similar|later|next)"
     r"|(?:page|part|batch) \d+ of|some of|belongs|(?:too|as well)(?=\W*\Z)|to be continued"
     r"|continue[sd]?|so far|(?:not|n't) (?:the )?(?:complete|exhaustive|full)"
-    r"|i (?:missed|forgot)|(?:also|plus) (?:add|include)|there are more",
+    r"|i (?:missed|forgot)|(?:also|plus) (?:add|include)|there are (?:more|others)|goes on"
+    r"|among others|a few of|a (?:selection|subset|handful)|usw|enz|osv",
     r"(?m:^\W*?(?:\.\.\.|…)\W*$)",
 )
 COURTESY = pattern(
     r"\b(?:let me know|feel free|if you (?:want|need|would|prefer|like|have|spot|see|find)"
     r"|if (?:anything|something)|would you like|do you want|should you|happy to|hope th"
-    r"|if you'd|tell me if|you can (?:now |then )?(?:use|copy|paste|parse|pass|adjust|edit|save))"
+    r"|if you'd|(?:tell me|shout|say|holler|ping me|just ask|reach out) if|you can (?:now |then )?"
+    r"(?:use|copy|paste|parse|pass|adjust|edit|save))"
     r"[^.!?;\n—]*"
 )
 FOOTNOTE = pattern(r"(?m)^\W{0,3}\[\^?\d+\].*")
@@ -170,7 +189,9 @@ EXAMPLE = _any(
     r"| is)?\W*\Z)"
     r"|(?:valid|correct|proper) \w+ (?:has|is|looks)|(?:must|should) (?:follow|match|have|look)"
     r"|an? \w+ would be|stand-in|first attempt|old \w+ was"
-    r"|(?:allowed|permitted) \w+ (?:is|are)|choose from|options"
+    r"|(?:allowed|permitted) \w+ (?:is|are)|choose from|options|(?:wrong|incorrect|invalid)(?=:)"
+    r"|going to (?:answer|say)|(?:first|initial) (?:thought|instinct)|did you mean|your \w+ was"
+    r"|modèle|vorlage|plantilla"
     r"|before(?=:)|esimerkiksi|örneğin|przykład|exempel|eksempel|contoh|ví dụ|مثال|उदाहरण"
     r"|beispiel\w*|exemple|ejemplo|exemplo|esempio|bijvoorbeeld|например|пример",
     r"\A\W*(?:the )?(?:\w+ )?format(?: is| \w+ be)?\W*\Z|\be\.g\.|\bz\. ?b\."
@@ -192,7 +213,8 @@ ANSWER = _any(
     r"(?:my|final|actual|real|the) (?:\w+ )?(?:answer|result|response|output)(?! (?:would|should"
     r"|might|must|format|look))"
     r"|here(?:'s| is| are) (?:the|my|your)(?! (?:\w+ )?(?:example|sample|template|format|schema))"
-    r"|(?m:^)(?:answer|result|response|output) (?:for|to)|here it is|i get|extracted|filled.in"
+    r"|(?m:^)(?:answer|result|response|output) (?:for|to)|here it is|i get|extracted"
+    r"|(?<!a )filled.in"
     r"|matching|(?:for|from|in) (?:this|your) (?:text|case|input|review|document)"
     r"|(?<!example )(?<!sample )(?<!expected )(?:answer|result|response|output)(?=:)"
 )
@@ -211,14 +233,15 @@ DENIAL = pattern(
 """Ends the words just before something that is not the answer."""
 ASIDE = _any(
     r"reasons?|reasoning|why|because|questions?|options|ways|try|suggest\w*|consider\w*|i need|know"
-    r"|steps i|plan|approach|notes?|criteria|candidates|possib\w+|checked|looked|searched|skipped"
+    r"|errors|violates|steps i|plan|approach|notes?(?=:)|criteria|candidates|possib\w+|checked"
+    r"|looked|searched|skipped"
     r"|ignored"
     r"|removed|omitted|following (?:fields|keys)|fields|format|schema|can"
 )
 """Brings in lines that are about the answer, and are not it."""
 CITATION = pattern(
     r"\b(?:see|cf|sources?|references?|refs?|citations?|footnotes?|per|according to|in|by|from"
-    r"|range|interval|scale)\W*\Z"
+    r"|(?:range|interval|scale)(?: is)?)\W*\Z"
 )
 INTRODUCTION = pattern(r"(?:[:：=>→]|\b(?:is|are|was|were|be|get|gives))[\s`]*\Z")
 
@@ -236,15 +259,19 @@ _QUALIFIES = (
     r"|guess\w*"
     r"|assum\w+|but|however|although|though|yet|sometimes|usually|hard to|difficult to|only|except"
     r"|provided|as long as|no way|to tell|determined?|(?:not|n't) (?:know|say|clear|sure|enough)"
-    r"|(?:may|could) (?:also )?be|technically|question|thank\w*"
+    r"|(?:may|could) (?:also )?be|technically|(?<!your )question|thank\w*"
 )
 QUALIFIER = _any(_QUALIFIES, r"\?|\.\.\.|…")
 """Weakens a verdict that came before it."""
 HEDGE = _any(
-    rf"{_QUALIFIES}|may|could|would(?! (?:say|classify|rate|label|call))|should|suppos\w+|normally"
-    r"|typically|expect\w*|hop\w+|wish\w*|claim\w*|alleged\w*|thought|initially|originally"
+    rf"{_QUALIFIES}|may|could|(?<!answer )would(?! (?:say|classify|rate|label|call|go with))"
+    r"|should|suppos\w+|normally"
+    r"|typically|expect\w*|hop\w+|wish\w*|claim(?:s|ed)|thinks|believes|insists|alleged\w*"
+    r"|thought|initially|originally"
     r"|previously|formerly|used to|example|instance|sarcas\w+|ironic\w*|tempt\w+|some|others"
-    r"|opening|beginning|first|half|part|still|i need|wanted|pretend\w*|says?(?<!d say)|said"
+    r""
+    r"|opening|beginning|start(?= is)|(?:first|second) half|first|part|still|i need|wanted"
+    r"|pretend\w*|says?(?<!d say)|said"
     r"|were it",
     r"\?|\.\.\.|…",
 )
@@ -255,9 +282,11 @@ INEXACT = _any(
     r"|millions?|billions?|trillions?|lakhs?|crores?|percent|squared|cubed|root|factorial|pairs?"
     r"|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty"
     r"|forty|fifty|sixty|seventy|eighty|ninety|several|few|another|other|so far|estimat\w+|ish"
-    r"|error|code|status|k|m|bn|mn|bc|bce|limit|max|maximum|min|minimum",
+    r"|odd|tops|grand|bound|lowest|highest(?= is)|error|code|status|k|m|bn|mn|bc|bce|limit|max"
+    r"|maximum|min|minimum",
     r"[<>≤≥~≈±%+×^½¼¾²³]|\b(?:about|around|over|under|above|below|before|after|since|within)\W*§"
-    r"|§[^.\n]*\b(?:each|per|every|apiece|(?:times|over|above|below|before|after) \w)"
+    r"|§[^.\n]*\b(?:each|per|every|apiece|(?:times(?! in )|over|above|below|before|after) \w)"
+    r"|§ ?(?:ft|in|mi|lbs?|oz|bytes)\W*\Z"
     r"|\b(?:each|every|page|step|chapter|version|line)\b[^.,\n]{0,30}§",
 )
 """Shows that the number, for which § stands, is not simply the answer."""
@@ -267,22 +296,17 @@ INEXACT = _any(
 ENGLISH = _any(
     r"the|is|are|was|were|of|and|to|it|this|that|there|with|for|has|have|not|you|i|they|he|she"
     r"|because|from|as|on|at|by|be|its|their|all|but|if|when|my|we|your|in|does|will|so|hope|here"
-    r"|note"
+    r"|note|good|happy|enjoy|let|please|thanks|luck|any|our|can|up|these|those|from|her|his"
 )
 FOREIGN = _any(
     r"der|das|ist|nicht|kein\w*|und|ein|eine|ich|sie|est|le|les|une|ne|pas|je|vous|el|los|las|es"
-    r"|una|que|de|la|não|il|che|het|een|niet|och|inte|ikke|nie|jest|ei|bukan|tidak|değil|nem",
+    r"|una|que|de|la|não|il|che|het|een|niet|och|inte|ikke|nie|jest|ei|bukan|tidak|değil|nem"
+    r"|jamais|nunca|tampoco|niemals|mai|nooit|aldrig",
     r"[^\W\d_a-zà-ÿ]",
 )
-FAMILIAR = _any(
-    r"der|die|das|ist|ich|und|sie|est|le|les|je|vous|el|los|es|que|de|la|il|che|het|een|это|если|я"
-    r"|bonne|merci|voilà|gracias|saludos|danke|grüße|grazie|obrigad[oa]|bedankt|спасибо",
-    "[的了是请希はをがす다요]|ください",
-)
-"""Shows that prose is in one of the languages whose retractions RETRACTION lists."""
 _URL = pattern(r"https?://[^\s)\]]++")
 _WORD = pattern(r"[^\W\d_]{2,}")
-_SENTENCE_END = pattern(r"(?<!\be\.g)(?<!\bi\.e)[.!?](?=\s)|[\n。]")
+_SENTENCE_END = pattern(r"(?<!\be\.g)(?<!\bi\.e)[.!](?=\s)|(?<=\?)\s|[\n。！]")
 
 
 def is_english(prose: str) -> bool:
@@ -290,18 +314,6 @@ def is_english(prose: str) -> bool:
     if FOREIGN.search(prose):
         return False
     return bool(ENGLISH.search(prose)) or len(_WORD.findall(prose)) < 3
-
-
-def is_understood(prose: str) -> bool:
-    """Whether a retraction in this folded prose would have been noticed."""
-    if ENGLISH.search(prose) and not FOREIGN.search(prose):
-        return True
-    if len(ENGLISH.findall(prose)) > 2 + len(FOREIGN.findall(prose)) // 4:
-        return True
-    if FAMILIAR.search(prose):
-        return not any(map(str.isdigit, prose))
-    words = _WORD.findall(prose)
-    return len(words) < 4 and all(map(str.isascii, words)) and not FOREIGN.search(prose)
 
 
 def sentences(prose: str) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 from .._records import Path, Problem
@@ -11,7 +12,7 @@ from .._schema.shape import Shape, spelling
 from .data import Bare
 from .lazy import pattern
 
-SUSPECT = r'"(?:[<\[{…]|\.\.|\(|YOUR_|INSERT_|str(?:ing)?"|etc\.|and so on|and [0-9]+ )'
+SUSPECT = r'"(?:[<\[{…]|\.\.|\(|YOUR_|INSERT_|str(?:ing)?"|etc\.|and so on|and [0-9]+ |等等|usw)'
 """Occurs in the JSON text of all data in which `placeholder_in` can find something."""
 
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
@@ -28,11 +29,12 @@ _TYPE_NAME = pattern(
     r"|None))?"
 )
 _STAND_IN = pattern(r"(?:value|text|item|answer|string|str)[ _]?\d?|\w+ \w[\w ]*", re.I)
+_HTML = pattern(r"(?:a|br|hr|img|div|span|p|input|button|script|option|video|details|td) ", re.I)
 _ELLIPSIS = pattern(
-    r"\(?(?:\.\.\.+|…)\)?|(?:\.\.\.|…) ?\(?(?:and )?(?:\d+ )?(?:more|other|etc|so on|rest"
+    r"\(?(?:\.\.\.+|…)\)?|(?:\.\.+|…) ?\(?(?:and )?(?:\d+ )?(?:more|other|etc|so on|rest"
     r"|remaining).*"
-    r"|etc\.+|and so on\.*|and \d+ (?:more|others?)\b.*"
-    r"|[\[(<](?:\w+ ){0,3}(?:more|omitted|truncated|remaining)(?: \w+){0,3}[\])>]"
+    r"|etc\.+|and so on\.*|and \d+ (?:more|others?)\b.*|等等|usw\."
+    r"|[\[(<](?:\w+ ){0,3}(?:more|omitted|truncated|remaining)(?! or )(?: \w+){0,3}[\])>]"
 )
 _ELIDED = "An ellipsis stands for items; write every item"
 
@@ -54,6 +56,14 @@ def _describes_a_type(data: Any) -> bool:
     return named or not data.keys().isdisjoint(("$ref", "anyOf", "oneOf", "allOf", "enum"))
 
 
+def describes(schema: dict[str, Any], shape: Shape) -> bool:
+    """Whether a schema lists the shape's own fields, where it has no field for such a list."""
+    listed, fields = schema.get("properties"), shape.core.fields
+    return (
+        isinstance(listed, dict) and "properties" not in fields and listed.keys() <= fields.keys()
+    )
+
+
 def may_be_a_schema(data: dict[str, Any], shape: Shape) -> bool:
     """Whether the type itself has room for a schema such as this, as a map or by its fields."""
     return any(
@@ -69,13 +79,16 @@ def elision_in(data: Any) -> Problem | None:
     for path, text in _strings(data, ()):
         if path and isinstance(path[-1], int) and _ELLIPSIS.fullmatch(text):
             return Problem(path[:-1], _ELIDED)
+    if isinstance(data, dict) and not data.keys().isdisjoint(("...", "…", "<key>")):
+        return Problem((), _ELIDED)
     last = [text for _, text in _strings(data[-1:], ())] if isinstance(data, list) else []
     return Problem((), _ELIDED) if last and set(last) <= {"...", "…"} else None
 
 
 def placeholder_in(data: Any, shape: Shape) -> Problem | None:
     """A string that asks to be filled in, or the first if all free strings only stand for one."""
-    first, all_stand_in = None, True
+    stand_ins: list[tuple[Path, str]] = []
+    all_stand_in = True
     for path, text in _strings(data, ()):
         slot = _SLOT.fullmatch(text)
         inner = slot[slot.lastindex or 0] if slot else ""
@@ -83,20 +96,55 @@ def placeholder_in(data: Any, shape: Shape) -> Problem | None:
             inner = text
         key = next((step for step in reversed(path) if isinstance(step, str)), "")
         names_a_type = key and "type" not in key.lower() and _TYPE_NAME.fullmatch(text)
-        problem = Problem(path, f"{text[:80]!r} is a placeholder; give the real value")
-        if _ASKS_TO_FILL.search(inner) or (type(text) is Bare and names_a_type):
-            return problem
-        if not all_stand_in:
+        is_unquoted_slot = type(text) is Bare and (names_a_type or (slot and text[0] == "<"))
+        if is_unquoted_slot or _ASKS_TO_FILL.search(inner):
+            return _placeholder(path, text)
+        if not all_stand_in or _shape_at(shape, path).core.kind == "label":
             continue
-        named = bool(key and inner) and spelling(key).rstrip("s") in spelling(inner)
-        described = text[:1] == "<" and _STAND_IN.fullmatch(inner)
-        if named or described or names_a_type or text in ("...", "…"):
-            first = first or problem
-        elif _shape_at(shape, path).core.kind != "label":
+        named = bool(key and inner) and _names(key, inner)
+        named = named or (text.startswith("YOUR_") and _names(key, text))
+        described = text[:1] == "<" and _STAND_IN.fullmatch(inner) and not _HTML.match(inner)
+        # A map from names to types or to format strings is ordinary data.
+        if (names_a_type or text[:1] == "{") and not _is_declared(shape, path):
             all_stand_in = False
-    if first and _shape_at(shape, first.path).core.kind == "label":
+        elif named or described or names_a_type or text in ("...", "…"):
+            stand_ins.append((path, text))
+        else:
+            all_stand_in = False
+    if not all_stand_in or not stand_ins:
         return None
-    return first if all_stand_in else None
+    # One such word beside real numbers may well be real too.
+    if (
+        len(stand_ins) == 1
+        and not stand_ins[0][1].startswith(("<", "[", "{{"))
+        and _has_a_figure(data)
+    ):
+        return None
+    return _placeholder(*stand_ins[0])
+
+
+def _names(key: str, slot: str) -> bool:
+    """Whether a slot such as <full name> or <tag1> is named after its key."""
+    stem = spelling(key).rstrip("s")
+    name = spelling(slot).rstrip("s0123456789")
+    return name.endswith(stem) or (stem in name and not slot.isalpha())
+
+
+def _placeholder(path: Path, text: str) -> Problem:
+    return Problem(path, f"{text[:80]!r} is a placeholder; give the real value")
+
+
+def _is_declared(shape: Shape, path: Path) -> bool:
+    while path and isinstance(path[-1], int):
+        path = path[:-1]
+    return bool(path) and any(option.fields for option in _shape_at(shape, path[:-1]).options)
+
+
+def _has_a_figure(data: Any) -> bool:
+    """Whether there is a number that a template would not have."""
+    if isinstance(data, dict | list):
+        return any(map(_has_a_figure, data.values() if isinstance(data, dict) else data))
+    return isinstance(data, int | Decimal) and data not in (0, 1, 123)
 
 
 def _shape_at(shape: Shape, path: Path) -> Shape:

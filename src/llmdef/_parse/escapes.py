@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .lazy import pattern
+from .lazy import matcher, pattern
 
 _SIMPLE = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "/": "/", "\\": "\\", '"': '"'}
 _QUOTES = "'`“”‘’"
@@ -24,9 +24,12 @@ _LATEX = pattern(
 )
 _MISREAD = pattern(
     rf"\\(?:{_PLAINLY_LATEX}|b[\w(|)]{{2,40}}\\b"
-    r"""|(?<=[\s"'(][C-H]:\\)(?:[tbfr][a-z]{2}|n[a-z][\w.-]{1,40}\\[tbfr][a-z])"""
-    r"""|(?<=["'][C-H]:\\)n[a-z][\w-]{1,40}(?:\.\w{2,4}["']|\\n[a-z]))"""
+    r"""|(?<=[\s"'(][C-H]:\\)(?:[bfr][a-z]{2}|t(?:emp|mp|ools|est|ask|rash|ext|able|rain)"""
+    r"""|n[a-z][\w.-]{1,40}\\[bfr][a-z]|n(?:ew|otes)\w{0,20}\\t[a-z])"""
+    r"""|(?<=["'][C-H]:\\)[nt][a-z][\w-]{1,40}(?:\.\w{2,4}["']|\\[nt][a-z]))"""
 )
+_WORTH_A_LOOK = r"\\(?:[bf]|t(?:he|im|ex|fr|il|ri|au)|r[aifch]|n(?:ab|ot|eq))|[C-H]:\\"
+"""Occurs wherever _MISREAD does, and is found far faster."""
 _SHARE = pattern(r"(?<!\S)\\\\[\w.$-]++\\\w")
 _PATH_STEP = pattern(
     r"(?:(?<!\w)[A-Za-z]:|(?<![\w.])\.\.?|%\w+%|(?<!\S)\\(?=\\))(?:\\[^\\\n\"]{0,80})+"
@@ -42,7 +45,7 @@ class Unclear(Exception):
 
 def may_be_misread(text: str) -> bool:
     """Whether valid JSON escapes in it look like LaTeX, a Windows path or a regex."""
-    if "\\" not in text:
+    if "\\" not in text or not matcher(_WORTH_A_LOOK)(text):
         return False
     return _MISREAD.search(text.replace("\\\\", "  ")) is not None
 

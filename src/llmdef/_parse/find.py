@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from .._errors import OutputError, TruncatedError
+from .._schema.shape import Shape
 from . import cues
 from .answer import Answer, Assessor, failure
+from .calls import calls_as_json
 from .choose import Chooser, Entry, wanted
 from .escapes import Unclear
 from .lines import lines_in
@@ -16,7 +18,8 @@ from .scanner import Scanner
 from .sentence import alone, scalar_in
 from .vet import doubt, refusal_in
 
-_INVISIBLE = " \t\r\n\ufeff\u200b\u200c\u200d\u2060\xa0"
+_DIRECTION_MARKS = "\u200e\u200f\u202a\u202b\u202c\u2066\u2067\u2068\u2069"
+_INVISIBLE = " \t\r\n\xa0\ufeff\u200b\u200c\u200d\u2060" + _DIRECTION_MARKS
 CUT_OFF = "The reply ends before the answer does; write the whole answer, and keep it short."
 NO_ANSWER = "The reply ends in its reasoning, with no answer; think less, then answer."
 
@@ -42,7 +45,7 @@ def find(text: str, assessor: Assessor, allowed: frozenset[str], rescued: str = 
             return _allowed(entry.answer, fixes, allowed | {"direct"} if rescued else allowed)
         return _without_brackets(text, scanner, chooser, allowed, fixes)
     except OutputError:
-        if rescued or not (rescue := _rescue(text, scanner, allowed)):
+        if rescued or not (rescue := _rescue(text, scanner, assessor.shape, allowed)):
             raise
         try:
             return find(rescue[0], assessor, allowed, rescue[1])
@@ -64,7 +67,7 @@ def _strategies_for(entry: Entry, scanner: Scanner, tail: str, rescued: str) -> 
         fixes += ("punctuation",)
     if "json_lines" in fixes and scanner.fenced:
         raise failure(CUT_OFF, TruncatedError)
-    if rescued == "encoded_json":
+    if rescued and rescued != "json_repair":
         fixes += (rescued,)
     return place + ("fix_syntax",) * bool(fixes) + fixes + (rescued,) * (rescued == "json_repair")
 
@@ -79,9 +82,13 @@ def _allowed(answer: Answer, fixes: tuple[str, ...], allowed: frozenset[str]) ->
     return answer
 
 
-def _rescue(text: str, scanner: Scanner, allowed: frozenset[str]) -> tuple[str, str] | None:
+def _rescue(
+    text: str, scanner: Scanner, shape: Shape, allowed: frozenset[str]
+) -> tuple[str, str] | None:
     if "fix_syntax" in allowed and '\\"' in text and (decoded := unescaped(text)):
         return decoded, "encoded_json"
+    if "fix_syntax" in allowed and (decoded := calls_as_json(text, shape)):
+        return decoded, "constructor_calls"
     if "json_repair" not in allowed:
         return None
     for found in scanner.found:

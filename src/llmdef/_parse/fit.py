@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import math
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 from .._records import Path, Problem
 from .._schema.shape import ANY, UNDECLARED, Shape, spelling
-from .data import MAX_DEPTH, Bare, same
+from .data import MAX_DEPTH, Bare, dumps, same
 from .escapes import Unclear
 from .lazy import pattern
-from .scalars import MISFIT, NO_VALUE, read_scalar
+from .scalars import MISFIT, NO_VALUE, read_scalar, typed
 from .scanner import Scanner
 from .values import TooDeep
-from .wrappers import COMMENTARY, is_call, wrapping_key
+from .wrappers import COMMENTARY, is_call, qualifies, wrapping_key
 
 _EXACT: dict[str, Any] = {"str": str, "int": int, "bool": bool}
 _SEVERAL = pattern(
-    r"[,;|/&\n，、\[{]|\b(?:and|or|no|not|cannot|[Ss]orry|No|I|[Uu]nable|any|all)\b|n't|^\s*[-*•]"
+    r"[,;|/&+\n，、和\[{]| (?:und|et|y|e|en|och|и) "
+    r"|\b(?:and|or|no|not|cannot|[Ss]orry|No|I|[Uu]nable|any|all)\b|n't"
+    r"|^\s*[-*•]"
 )
 _NOT_A_VALUE = pattern(r"[-+]?(?:nan|inf|infinity|undefined|[\d.].*)", re.I)
 _IGNORED_DATA = "extra_keys"
@@ -154,6 +157,13 @@ class Fitter:
         if trial.fixes and not trial.misfits and not all(_agree(value, v) for v, _ in best):
             self._object_to(path, "This could be more than one of the allowed types; be exact")
             return data
+        if _IGNORED_DATA in trial.fixes and type(data) is dict and not trial.misfits:
+            # The member that knows all the keys is the one meant, even if its values are bad.
+            for (other, attempt), member in zip(trials, members, strict=True):
+                if attempt.misfits and all(map(member.field_for, data)):
+                    self._object_to(path, "A field is missing or has a value of the wrong type")
+                    self.problems += attempt.problems
+                    return other
         self._commit(trial)
         if trial.misfits and not trial.problems and not isinstance(data, dict | list):
             self.problems += next((t.problems for _, t in trials if t.problems), [])
@@ -178,9 +188,13 @@ class Fitter:
             raise TooDeep
         result: dict[str, Any] = {}
         unknown = []
+        meanings: set[Any] = set()
         accepted = shape.accepted
         if not data.keys() <= accepted.keys() and (inner := self._unwrap(data, shape, path)):
             return inner[0]
+        if not path and not lenient and _wraps_itself(data, shape):
+            self.fixes.append("wrapper")
+            return self._object(next(iter(data.values())), shape, path, lenient)
         given = {accepted[key] for key in data if key in accepted}
         for key, value in data.items():
             field = accepted.get(key)
@@ -195,10 +209,7 @@ class Fitter:
                     field = None
             if field is None:
                 unknown.append(key)
-                if shape.keys and _has_labels(shape.keys):
-                    key = self.fit(key, shape.keys, path)
-                if key in result:
-                    self._object_to(path, f"The key {key!r} is given twice; give it once")
+                key = self._key(key, shape.keys, path, meanings) if shape.keys else key
                 result[key] = self.fit(value, shape.extra or ANY, (*path, key))
             elif type(value) is _EXACT.get(field.shape.kind):
                 result[key] = value
@@ -215,6 +226,24 @@ class Fitter:
             self._object_to(path, f"Use the keys {_listed(list(shape.fields))}")
         return result
 
+    def _key(self, key: str, shape: Shape, path: Path, seen: set[Any]) -> str:
+        """A map's key, fitted. Two such as "1" and "01" must not end up as one."""
+        if shape.kind not in ("int", "float", "decimal", "bool", "label", "format"):
+            return key
+        fitted, trial = self._trial(Bare(key), shape, path, False)
+        if trial.misfits:
+            self.misfits += 1
+            if not shape.lenient and shape.kind != "label":
+                self._object_to(path, f"The key {key[:80]!r} is not of the kind asked for")
+            return key
+        with suppress(ValueError):  # the validator will say what is wrong with it
+            if (meaning := typed(fitted, shape)) in seen:
+                self._object_to(path, f"The key {key[:80]!r} is given twice; give it once")
+            seen.add(meaning)
+        plain = str(fitted) if isinstance(fitted, str) else dumps(fitted)
+        self.fixes += trial.fixes if plain != key else ()
+        return plain
+
     def _means_absent(self, required: bool, shape: Shape) -> bool:
         return self.null_is_absent and not required and not shape.nullable
 
@@ -229,8 +258,9 @@ class Fitter:
                 self._object_to(path, f"Both {key!r} and {twin.key!r} are given; give one")
                 return
             harmless = data[key] is None or (spelling(key) in COMMENTARY and not remarks_wanted)
-            is_error = spelling(key) in ("error", "refusal") and data[key]
-            if is_error or (absent and (not harmless or len(unknown) == len(data))):
+            if qualifies(key, data[key]) or (
+                absent and (not harmless or len(unknown) == len(data))
+            ):
                 keys = _listed(list(shape.fields))
                 self._object_to(path, f"There is no key {key[:80]!r}; the keys are {keys}")
                 return
@@ -379,8 +409,14 @@ def _agree(one: Any, other: Any) -> bool:
     return same(one, other) or (numbers and str(one) == other)
 
 
-def _has_labels(keys: Shape) -> bool:
-    return keys.kind == "label" and all(type(label) is str for label in keys.labels)
+def _wraps_itself(data: dict[str, Any], shape: Shape) -> bool:
+    """As in {"result": {"result": 1}}, where the field has no room for an object."""
+    if len(data) != 1:
+        return False
+    ((key, held),) = data.items()
+    if type(held) is not dict or key not in held or key not in shape.accepted:
+        return False
+    return all(option.kind not in ("object", "any") for option in shape.child(key).options)
 
 
 def _listed(keys: list[str]) -> str:

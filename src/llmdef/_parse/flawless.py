@@ -2,53 +2,58 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from .answer import Assessor
 from .escapes import may_be_misread
-from .lazy import matcher, pattern
-from .vet import UNREAD, doubt, is_fragment
+from .lazy import pattern
+from .mend import mended
+from .vet import UNREAD, doubt, is_fragment, is_usual_frame
 
-_FENCE_ONLY = pattern(r"\s*+```(?:json)?\s*+")
 _FIRST_VALUE = pattern(r"(?:[^\[{<◁｛［]++|\[\d{1,3}\])*+(?=[\[{]\s*+[^\s\]}])")
 _PLAIN_PROSE = pattern(r"\s*+(?:```|\n|\Z)[^\[\]{}<◁｛［\d]*+")
-_TRAILING_COMMA = pattern(r",(?=[ \t\r\n]*+[\]}])")
-_ONE_IN_A_STRING = r'^(?:[^"]|"(?:[^"\\]|\\.)*")*"(?:[^"\\]|\\.)*,[ \t\r\n]*[\]}]'
 _LONG = 1000
 
 
 def flawless_in(
     text: str, assessor: Assessor, allowed: frozenset[str]
-) -> tuple[str, tuple[str, ...]] | None:
-    """The JSON and the fixes, where `find` would only confirm them at a greater cost.
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Candidates and their fixes, where `find` would only confirm them at a greater cost.
 
-    The JSON may yet have a misplaced comma, which the validator finds before it runs.
+    One may yet have a misplaced comma, which the validator finds before it runs.
     """
+    place: tuple[str, ...] = ()
     if "direct" in allowed and (json := _flawless(text, assessor)):
-        return json, ()
-    if len(text) < _LONG and "```" not in text:
-        return None
+        yield json, place
+    if text[:1] not in "[{":
+        if not (framed := _unframed(text, assessor)) or framed[1] not in allowed:
+            return
+        text, place = framed[0], framed[1:]
+        if json := _flawless(text, assessor):
+            yield json, place
+    mend = mended(text) if "fix_syntax" in allowed else None
+    if mend and (json := _flawless(mend[0], assessor)):
+        yield json, place + mend[1]
+
+
+def _unframed(text: str, assessor: Assessor) -> tuple[str, str] | None:
+    """The one bracketed span and its strategy, if the prose could not dispute any value."""
     first = _FIRST_VALUE.match(text)
-    if first is None or not first.end():
+    if first is None:
         return None
     start = first.end()
     end = text.rfind("]" if text[start] == "[" else "}") + 1
-    before, after = text[:start], text[end:]
-    strategy = "code_block" if before.count("```") % 2 else "embedded"
-    if strategy not in allowed or not (json := _flawless(text[start:end], assessor)):
-        return None
-    outline = assessor.outline
-    if text[start] == "[" and outline.has_number_lists and "[" in before:
-        return None
-    if not (_FENCE_ONLY.fullmatch(before) and after.strip() == "```"):
+    before, after, outline = text[:start], text[end:], assessor.outline
+    if not is_usual_frame(before, after):
         if end - start < _LONG or "~~~" in before or not _PLAIN_PROSE.fullmatch(after):
+            return None
+        if text[start] == "[" and outline.has_number_lists and "[" in before:
             return None
         if is_fragment(before, [], outline.names) or doubt(before, after, UNREAD, outline):
             return None
-    return json, (strategy,)
-
-
-def without_trailing_commas(json: str) -> str:
-    """The text unchanged if a string holds what looks like one."""
-    return json if matcher(_ONE_IN_A_STRING)(json) else _TRAILING_COMMA.sub("", json)
+    if not before.strip():
+        return None
+    return text[start:end], "code_block" if before.count("```") % 2 else "embedded"
 
 
 def _flawless(text: str, assessor: Assessor) -> str | None:

@@ -165,6 +165,8 @@ class JSONFollower(Follower):
     def feed(self, chunk: str) -> bool:
         if self._scanner is None:
             return False
+        if self._handout:
+            self._handout.see(chunk)
         try:
             self._scanner.feed(chunk)
             if self._open is not None:
@@ -181,6 +183,8 @@ class JSONFollower(Follower):
 
     def take_items(self) -> list[Any]:
         track, scanner = self._shown, self._scanner
+        if self._handout and scanner and track is None:
+            return self._handout.take_lines(scanner.found)
         if not (self._handout and scanner and track and track.view and track.is_sure):
             return []
         # Text that came after the list, but before this take, may already speak against it.

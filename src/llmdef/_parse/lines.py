@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, NamedTuple
 
 from .._schema.shape import Shape, spelling
 from . import cues
+from .comments import Place, fault_in, may_stand_last, words_of
 from .data import MAX_DEPTH, Bare, unquoted
 from .escapes import Unclear
 from .lazy import pattern
@@ -20,9 +20,34 @@ _PAIR = pattern(
 )
 _BULLET = pattern(r"(?:[-*•+]|(\d{1,6})[.)])(?: +(.*)|\Z)")
 _FENCED = pattern(r"(?m)^[ \t]*(?:```|~~~)(\w*)[ \t]*\r?$")
-_NOT_AN_ITEM = pattern(r"\*\*|[?:]\Z|\.\.\.|…| [-–—] |: |\(|^\[[ x]\]|^(?:etc|and)\b")
+_NOT_AN_ITEM = pattern(
+    r"\*\*|~~|^(?:[Ii]tem ?\d|(?:many|\d+) (?:more|others))\Z|[?:]\Z|\.\.\.|…| [-–—] |: "
+    r"|\(|^\[[ x]\]|^(?:etc|and)\b"
+)
+_INTRODUCES = pattern(
+    r"(?:(?:sure|certainly|of course|okay|ok)\W+)?(?:here(?:'s| is| are| you go)\b.*"
+    r"|(?:i (?:found|extracted|identified)|the|these|your|based on|according to)\b.*"
+    r"|\W*[\w'-]+(?: [\w'-]+){0,3}):|#+ [\w' -]+"
+)
+_LEADS_UP = pattern(
+    r"sure|certainly|of course|okay|ok|#.*|here\b.*|i(?:'ve| have)? (?:\w+ed|read|found) .*"
+)
+_ADVISES = pattern(
+    r"\b(?:please|before|once|to (?:help|answer|proceed|continue|do)|what|missing|problems?"
+    r"|issues? with|limitations?|next steps|instructions|requirements|assumptions|unclear"
+    r"|blank|empty|instead|alternatives|resources|tell me|send)\b"
+)
+_ADDRESSES = pattern(
+    r"^(?:i|no|none|nothing|not|there (?:is|are|were|was) no|unfortunately|note|let me)\b(?!-)"
+    r"|\b(?:please|sorry|you)\b|\b(?:text|document|input|file|image|message|passage|attachment"
+    r"|list|request|page) (?:is|was|does|did|has|contains|appears|seems|provided|mentions)"
+)
+"""Marks a line that speaks to the reader or about the input, and so is no item."""
 _EMPHASIS = pattern(r"(\*\*|`)([^*`]+)\1")
+_HALF_A_VALUE = pattern(r": (?:-?\d+\.|n)\Z")
 _SERIES = pattern(r"[\w.-]+(?:, [\w.-]+)+")
+_LOSSY = pattern(r" #\S|:\s*+\Z")
+_COMMENT = pattern(r"(?m)(?:(^ *+)| )(#.*)")
 _YAML_LIMIT = 1_000_000
 
 
@@ -60,9 +85,13 @@ def _split(lines: list[str], first: int, last: int) -> tuple[str, list[str], str
     """The block is from `first` to `last`; prose after it must be set off by an empty line."""
     if last + 1 < len(lines) and lines[last + 1]:
         raise Unclear("It is unclear where the answer ends")
-    if last + 1 == len(lines) and cues.UNFINISHED.search(lines[last][-20:].replace(" I", " i")):
+    if last + 1 == len(lines) and _is_unfinished(lines[last][-20:]):
         raise Unclear("The last line seems to be cut off")
     return "\n".join(lines[:first]), lines[first : last + 1], "\n".join(lines[last + 1 :])
+
+
+def _is_unfinished(ending: str) -> bool:
+    return bool(cues.UNFINISHED.search(ending.replace(" I", " i")) or _HALF_A_VALUE.search(ending))
 
 
 def _bullets(lines: list[str], item: Shape) -> Block | None:
@@ -72,8 +101,10 @@ def _bullets(lines: list[str], item: Shape) -> Block | None:
     if not marked:
         return None
     before, block, after = _split(lines, marked[0], marked[-1])
-    intro = cues.fold(before)
-    if intro.strip() and not (cues.is_english(intro) and intro.rstrip().endswith(":")):
+    intro = cues.fold(before).strip()
+    *earlier, lead = [s.strip() for s in cues.sentences(intro) if s.strip()] or [""]
+    is_introduced = _INTRODUCES.fullmatch(lead) and all(map(_LEADS_UP.fullmatch, earlier))
+    if intro and not (is_introduced and cues.is_english(intro) and not _ADVISES.search(intro)):
         return None
     # Bullets are also how a model lists its reasons, its questions and what it left out.
     if any(cue.search(intro) for cue in (cues.NEGATION, cues.HEDGE, cues.INABILITY, cues.ASIDE)):
@@ -85,19 +116,23 @@ def _bullets(lines: list[str], item: Shape) -> Block | None:
         if not bullet or not bullet[2] or int(bullet[1] or count) != count:
             raise Unclear("The list has lines that are not its items")
         value = _value(bullet[2])
-        if type(value) is Bare and (
-            _NOT_AN_ITEM.search(value) or _says_nothing(value, len(marked))
-        ):
+        if type(value) is Bare and not _is_an_item(value, len(marked)):
             raise Unclear("The list's items are mixed with remarks")
         items.append(str(value) if type(value) is Bare else value)
     return Block(before, items, after, "list")
 
 
-def _says_nothing(item: str, count: int) -> bool:
-    folded = cues.fold(item)
-    if NO_VALUE.fullmatch(item) or cues.REFUSAL.search(folded):
-        return True
-    return count == 1 and bool(cues.NEGATION.search(folded))
+def _is_an_item(line: str, count: int) -> bool:
+    folded = cues.fold(line)
+    if _NOT_AN_ITEM.search(line) or NO_VALUE.fullmatch(line) or _ADDRESSES.search(folded):
+        return False
+    if any(cue.search(folded) for cue in (cues.REFUSAL, cues.INABILITY, cues.INCOMPLETE)):
+        return False
+    # A few words in any language are a name. A sentence has to be readable to be trusted.
+    is_sentence = len(line.split()) > 3 or line.endswith((".", "。")) or count == 1
+    if is_sentence and not cues.is_english(folded):
+        return False
+    return count > 1 or not cues.NEGATION.search(folded)
 
 
 def _pairs(lines: list[str], shape: Shape, names: frozenset[str]) -> Block | None:
@@ -150,7 +185,7 @@ def _value(text: str) -> Any:
         if len(found) != 1 or found[0].faults or len(found[0].data) != 1 or scanner.prose:
             raise Unclear("A value's quotes or brackets do not match")
         return found[0].data[0]
-    if text.count('"') % 2 or '":' in text or "(or " in text:
+    if text[0] in "'“‘" or text.count('"') % 2 or '":' in text or "(or " in text:
         raise Unclear("A value's quotes do not match")
     if " # " in text or text in ("|", ">") or text.endswith(("...", "…", "?")):
         raise Unclear("It is unclear where a value ends")
@@ -181,12 +216,22 @@ def _yaml(text: str) -> Any:
                 stack[-1].append(event.value if event.style else _plain(event.value))
     except (yaml.YAMLError, UnicodeError):
         raise Unclear("The lines are not valid YAML") from None
-    if len(stack[0]) != 1 or _LOSSY.search(text):
+    if len(stack[0]) != 1 or _LOSSY.search(text) or _has_doubtful_comment(text.lstrip()):
         raise Unclear("The YAML is not one whole answer")
     return stack[0][0]
 
 
-_LOSSY = pattern(r" #\S|#[^\n]{0,200}(?:\.\.\.|…|\b(?:more|etc|remaining|omitted)\b)|:\s*\Z", re.I)
+def _has_doubtful_comment(text: str) -> bool:
+    last = len(text.rstrip())
+    for comment in _COMMENT.finditer(text):
+        words = words_of(comment[2])
+        place = Place.BESIDE if comment[1] is None else Place.BETWEEN
+        place = place if comment.start() else Place.ABOVE
+        if fault_in(words, True, place) or (
+            comment.end() >= last and not may_stand_last(words, True, place)
+        ):
+            return True
+    return False
 
 
 def _plain(text: str) -> Any:

@@ -2,41 +2,23 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
-from pydantic_core import SchemaError
+from pydantic_core import from_json, to_json
 
 from .._schema.shape import Shape
 from .._schema.target import Target
 from .echoes import SUSPECT
+from .exact import FRACTION, WS, Rules, Test, literal, test_for
 from .lazy import matcher, pattern
 
-_WS = r"[ \t\r\n]*"
-_INT = "-?[0-9]+"
-_FLOAT = r"-?[0-9]{1,20}(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,2})?"
-_FRACTION = r"-?(?:0|[1-9][0-9]*)\.[0-9]+"
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_SCALARS = {
-    "null": "null",
-    "bool": "true|false",
-    "int": _INT,
-    "float": _FLOAT,
-    "str": _STRING,
-    "any": f"null|true|false|{_INT}|{_STRING}",
-    "decimal": rf'{_INT}|"-?[0-9]+(?:\.[0-9]+)?"',
-    "date": '"[0-9]{4}-[0-9-]{5}"',
-    "date-time": '"[0-9]{4}-[0-9-]{5}[0-9TZ:.+ -]*"',
-    "time": '"[0-9]{2}:[0-9Z:.+-]+"',
-    "duration": '"P[0-9A-Z.]+"',
-    "uuid": '"[0-9a-fA-F-]{36}"',
-}
-_NOTHING = r"[^\s\S]"
 _NUMBER_LIST = pattern(r"\[[\d\s.,-]++\]")
-_THOUSANDS = pattern(r",(?<=\d,)\d{3}\b")
-_SPACED = pattern(r",\s++\d")
-_LONGEST = 30_000
+GROUPED = pattern(r",(?<=\d,)\d{3}\b|,(?<=\d,)\d++(?=,\s++\d++,\d)")
+SPACED = pattern(r",\s++\d")
+_WORTH_A_PATTERN = 2000
+"""Compiling one takes about as long as scanning a few replies of this length."""
+_ORDERS = 8
 
 
 class Outline:
@@ -52,89 +34,70 @@ class Outline:
             for option in s.item.options
         )
         self.takes_tuples = shape.core.kind == "list"
-        self.is_suspect = matcher(SUSPECT)
         self._shape = shape
-        self._is_exact = _compile(shape, frozenset())
-        keys = _keys_of_decimals(shapes)
-        self._has_fractions = _compile(shape, keys) if keys else _never
-        self._fraction = pattern(rf"((?:{'|'.join(map(_literal, keys))}){_WS}:{_WS})({_FRACTION})")
+        self._keys = list(dict.fromkeys(key for s in shapes for key in s.fields))
+        self._decimals = _keys_of_decimals(shapes)
+        self._has_text = any(s.kind in ("str", "any") or s.extra for s in shapes)
+        self._orders: dict[tuple[str, ...], Test] = {(): test_for(shape, Rules())}
+        keys = "|".join(map(literal, self._decimals))
+        self._fraction = pattern(rf"((?:{keys}){WS}:{WS})({FRACTION})")
+
+    def is_suspect(self, text: str) -> bool:
+        """Whether the JSON could hold a placeholder or an ellipsis."""
+        return self._has_text and matcher(SUSPECT)(text)
 
     def flawless(self, text: str) -> str | None:
         """The text for the validator if, should it be JSON at all, it needs no fitting.
 
-        That is so if it has only declared keys, in order, and values of exactly their types.
+        That is so if it has only declared keys, each once, and values of exactly their types.
         """
-        if self._is_exact(text):
+        if self._in_a_known_order(text):
             return None if self.is_suspect(text) else text
-        if not self._has_fractions(text) or self.is_suspect(text):
+        if self._decimals and self._has_fractions(text):
+            # pydantic would take these through a float, and lose digits.
+            parts = self._fraction.split(text)
+            parts[2::3] = [f'"{digits}"' for digits in parts[2::3]]
+            return None if self.is_suspect(text) else "".join(parts)
+        if len(text) < _WORTH_A_PATTERN or text[0] not in "[{ " or not self._in_any_order(text):
             return None
-        # pydantic would take these through a float, and lose digits.
-        parts = self._fraction.split(text)
-        parts[2::3] = [f'"{digits}"' for digits in parts[2::3]]
-        return "".join(parts)
-
-    @cached_property
-    def _is_exact_in_any_order(self) -> Callable[[str], bool]:
-        return _compile(self._shape, None)
+        self._learn_order(text)
+        return text if _repeats_no_key(text) and not self.is_suspect(text) else None
 
     def fitted(self, text: str) -> str | None:
-        """Like `flawless`, for text that is known to repeat no key: those may be in any order."""
-        if json := self.flawless(text):
-            return json
-        return text if self._is_exact_in_any_order(text) and not self.is_suspect(text) else None
+        """Like `flawless`, for text that is known to repeat no key."""
+        if self._in_any_order(text):
+            return None if self.is_suspect(text) else text
+        return self.flawless(text) if self._decimals else None
+
+    def _in_a_known_order(self, text: str) -> bool:
+        """A fixed order rules out a repeated key at no cost."""
+        for test in self._orders.values():  # noqa: SIM110 (every reply comes this way)
+            if test(text):
+                return True
+        return False
+
+    def _learn_order(self, text: str) -> None:
+        """A model or provider that puts keys in an order of its own will do so again."""
+        if self._keys and len(self._orders) < _ORDERS:
+            places = sorted((text.find(f'"{key}"'), key) for key in self._keys)
+            order = tuple(key for place, key in places if place >= 0)
+            if order not in self._orders:  # a new dict, as other threads may be reading this one
+                self._orders = self._orders | {order: test_for(self._shape, Rules(order))}
+
+    @cached_property
+    def _has_fractions(self) -> Test:
+        return test_for(self._shape, Rules(decimals=self._decimals))
+
+    @cached_property
+    def _in_any_order(self) -> Test:
+        return test_for(self._shape, Rules(order=None))
 
     def has_unclear_commas(self, text: str) -> bool:
-        """[1,250, 3,400] is four numbers to a machine and two to a reader."""
-        if not self.has_number_lists or not _THOUSANDS.search(text):
+        """[1,250, 3,400] or [1,5, 2,5] is four numbers to a machine and two to a reader."""
+        if not self.has_number_lists or not matcher("[0-9],[0-9]")(text):
             return False
         lists = _NUMBER_LIST.findall(text)
-        return any(_SPACED.search(numbers) and _THOUSANDS.search(numbers) for numbers in lists)
-
-
-def _never(text: str) -> bool:
-    return False
-
-
-def _compile(shape: Shape, decimals: frozenset[str] | None) -> Callable[[str], bool]:
-    """Under the keys in `decimals`, numbers with a fraction match too. None frees the order."""
-    for unroll in (8, 3, 1):
-        try:
-            return matcher(f"^{_WS}(?:{_pattern(shape, decimals, (), unroll)}){_WS}$")
-        except (SchemaError, OverflowError):
-            continue
-    return _never
-
-
-def _pattern(
-    shape: Shape, decimals: frozenset[str] | None, within: tuple[Shape, ...], unroll: int
-) -> str:
-    """Commas are optional here, to keep the pattern small: the validator insists on them."""
-    if within.count(shape) >= unroll:
-        return _NOTHING
-    within = (*within, shape)
-    if shape.kind == "label":
-        return "|".join(map(_literal, shape.labels)) or _NOTHING
-    if shape.kind not in ("union", "list", "object"):
-        return _SCALARS[shape.format or shape.kind]
-    if len(shape.options) > 1:  # only its required keys show which member is meant
-        decimals = decimals or frozenset()
-    any_order = decimals is None and bool(shape.fields)
-    parts = []
-    for key, inner, repeat in _parts(shape):
-        part = _pattern(inner, decimals, within, unroll)
-        if decimals and key in decimals:
-            part += "|" + _FRACTION
-        if shape.kind != "union":
-            lead = "" if key is None else f"{_literal(key)}{_WS}:{_WS}"
-            part = rf"(?:{lead}(?:{part})[ \t\r\n,]*){repeat}"
-        parts.append(part)
-        if sum(map(len, parts)) > _LONGEST:
-            raise OverflowError
-    if shape.kind == "union":
-        return "|".join(parts) or _NOTHING
-    opener, closer = "[]" if shape.kind == "list" else "{}"
-    body = f"(?:{'|'.join(parts)})*" if any_order else "".join(parts)
-    return rf"\{opener}{_WS}{body}\{closer}"
+        return any(SPACED.search(numbers) and GROUPED.search(numbers) for numbers in lists)
 
 
 def outline_of(target: Target) -> Outline:
@@ -144,19 +107,14 @@ def outline_of(target: Target) -> Outline:
     return outline
 
 
-def _parts(shape: Shape) -> Iterator[tuple[str | None, Shape, str]]:
-    """Each part's key, shape and quantifier."""
-    for inner in (*shape.members, *shape.prefix):
-        yield None, inner, ""
-    if shape.item and not shape.prefix:
-        yield None, shape.item, "*"
-    for field in shape.fields.values():
-        yield field.key, field.shape, "" if field.required else "?"
-
-
-def _literal(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join("\\" + char if char in r"\.+*?()|[]{}^$" else char for char in text)
+def _repeats_no_key(text: str) -> bool:
+    """Decoding drops a repeated key, and its colon with it."""
+    if "\\" in text and "\\u003" in text:  # a colon that only decoding would show
+        return False
+    try:
+        return to_json(from_json(text, cache_strings="keys")).count(b":") == text.count(":")
+    except ValueError:
+        return False
 
 
 def _keys_of_decimals(shapes: list[Shape]) -> frozenset[str]:
@@ -173,5 +131,5 @@ def _all_shapes(shape: Shape) -> Iterator[Shape]:
         if shape not in seen:
             seen.add(shape)
             yield shape
-            waiting += [inner for _, inner, _ in _parts(shape)]
-            waiting += [shape.extra] if shape.extra else []
+            waiting += [*shape.members, *shape.prefix, *(f.shape for f in shape.fields.values())]
+            waiting += filter(None, (shape.extra, None if shape.prefix else shape.item))

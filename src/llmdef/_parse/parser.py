@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from .._errors import ConfigError, InvalidOutputError, OutputError, TruncatedError
 from .._schema.problems import invalid
-from .._schema.target import NotJSON, Target, target_for, target_for_schema
+from .._schema.target import NotJSON, SchemaTarget, Target, target_for, target_for_schema
 from .answer import Answer, Assessor, failure
 from .data import MAX_DEPTH, NOT_STRICT, dumps, loads
 from .find import NO_ANSWER, find
-from .flawless import flawless_in, without_trailing_commas
 from .fit import Fitter
+from .flawless import flawless_in
 from .follow import Follower, JSONFollower, TextFollower
 from .salvage import Cut, salvage
 from .strategies import Finder, Strategy, candidates_from, name_of, stages_of
@@ -95,15 +95,17 @@ class Parser:
         return JSONFollower(self._assessor, gives_items=self._stages[0] == stages_of(None)[0])
 
     def _read_with(self, text: str, allowed: frozenset[str], tried: dict[str, Reading]) -> Reading:
-        if flawless := flawless_in(text, self._assessor, allowed):
-            json, fixes = flawless
+        for json, fixes in flawless_in(text, self._assessor, allowed):
             reading = self._validate(json, fixes, tried)
-            if isinstance(reading.error, NotJSON) and "fix_syntax" in allowed:
-                fixes += ("fix_syntax", "trailing_commas")
-                reading = self._validate(without_trailing_commas(json), fixes, tried)
             if not isinstance(reading.error, NotJSON):
                 return reading
         try:
+            # A JSON Schema's result is plain data, so whatever it allows needs no fitting.
+            is_plain = isinstance(self.target, SchemaTarget) and "direct" in allowed
+            if is_plain and (as_written := self._assessor.as_written(text)):
+                reading = self._validate(as_written, (), tried)
+                if reading.error is None:
+                    return reading
             answer = find(text, self._assessor, allowed)
         except OutputError as error:
             return _failed(error.with_traceback(None))

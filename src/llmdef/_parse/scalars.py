@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 import re
 from decimal import Decimal
+from functools import cache
 from typing import Any
+
+from pydantic_core import SchemaValidator
 
 from .._schema.shape import Shape, spelling
 from .data import Bare, same
@@ -20,6 +23,14 @@ _PLAIN = pattern(r"[+-]?(?:[0-9]{1,4000}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]
 _GROUPED = pattern(
     r"[+-]?[1-9][0-9]{0,2}([,_\u202f\u00a0'])[0-9]{3}(?:\1[0-9]{3}){0,99}(\.[0-9]+)?"
 )
+# A comma for the point, where it can be nothing else: 1.234,5 and 1 234,5 and 12,50 and 0,125.
+_CONTINENTAL = pattern(
+    r"[+-]?(?:[1-9][0-9]{0,2}(?:(?:[. \u202f\u00a0][0-9]{3}){1,99},[0-9]{1,99}|(?:\.[0-9]{3}){2})"
+    r"|[0-9]{1,99},[0-9]{2}|0,[0-9]{1,99})"
+)
+_ONE_GROUP = pattern(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
+_FROM_CONTINENTAL = str.maketrans(",", ".", ". \u202f\u00a0")
+_TO_ASCII = str.maketrans("−－＋．，０１２３４５６７８９٠١٢٣٤٥٦٧٨٩", "--+.," + "0123456789" * 2)
 _POINT_OR_THOUSANDS = pattern(r"[+-]?[1-9][0-9]{0,2}\.000")
 _MONTHS = "january february march april may june july august september october november december"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
@@ -45,11 +56,20 @@ _EXAMPLES = {
 NO_VALUE = pattern(
     r"\W*(?:n/?a|nil|none|null|nan|undefined|unknown|unspecified|unavailable|missing|empty|tbd"
     r"|nothing|no(?:t|ne)? (?:\w+ ){0,3}(?:given|provided|available|specified|mentioned|stated"
-    r"|found|known|listed|applicable|present|identified|detected)\b.*|)\W*",
+    r"|found|known|listed|applicable|present|identified|detected|sure|clear|named|legible)\b.*"
+    r"|(?:unknown|unclear|unable to|(?:can ?not|can't|could ?not|couldn't) (?:be|tell|say|find)"
+    r"|i (?:do not|don't|can ?not|can't|could ?not|couldn't) (?:know|tell|say|find|see|determine)"
+    r"|please (?:provide|specify|share)|to be (?:determined|confirmed)|no idea|illegible"
+    r"|keine?|aucune?|ningun[oa]|nothing to|unbekannt|inconnue?|desconocid[oa]|not in the"
+    r"|i need (?:more|the))\b.*|未知|不明|无|)\W*",
     re.I,
 )
 """Words that say that there is no value, and so cannot be taken for one."""
-_EXPRESSION = pattern(r" [+|*] |^<|[;,]\Z")
+_EXPRESSION = pattern(
+    r" [+|*] |^<|[;,]\Z|^\w+ or \w+\Z|\((?:probably|maybe|possibly|likely|assumed|unclear)"
+    r"|^I(?:'m| am)? (?:sorry|can't|cannot|unable)|\b(?:do|did) you mean|[Pp]lease tell"
+)
+_CORE_TYPES = {"date-time": "datetime", "duration": "timedelta"}
 
 
 def read_scalar(value: Any, shape: Shape) -> tuple[Any, str | None]:
@@ -68,6 +88,26 @@ def read_scalar(value: Any, shape: Shape) -> tuple[Any, str | None]:
     if isinstance(value, str) and value.lower() in ("null", "none"):
         return None, "null_as_text"
     return (None if value is None else MISFIT), None
+
+
+def typed(value: Any, shape: Shape) -> Any:
+    """The Python value of what `read_scalar` gave. Raises ValueError."""
+    if shape.kind == "float":
+        return float(value)
+    if shape.kind == "decimal":
+        return Decimal(value)
+    if shape.enum_members:
+        return shape.enum_members[shape.labels.index(value)]
+    # A JSON Schema's result is plain data.
+    if shape.format and not shape.lenient:
+        return _format(shape.format).validate_python(value)
+    return value
+
+
+@cache
+def _format(name: str) -> SchemaValidator:
+    schema: Any = {"type": _CORE_TYPES.get(name, name)}
+    return SchemaValidator(schema)
 
 
 def _string(value: Any) -> tuple[Any, str | None]:
@@ -95,7 +135,9 @@ def _number(value: Any, kind: str) -> tuple[Any, str | None]:
     if isinstance(value, str):
         if kind == "decimal" and type(value) is str and _PLAIN.fullmatch(value):
             return value, None
-        value, fix = _number_in(value.strip().replace("−", "-"), kind), "number_as_text"
+        if type(value) is str and _ONE_GROUP.fullmatch(value):  # copied as written, in any country
+            raise Unclear("Write a JSON number without quotes or thousands separators")
+        value, fix = _number_in(value.strip().translate(_TO_ASCII), kind), "number_as_text"
     if not isinstance(value, int | Decimal):
         return MISFIT, None
     if kind == "decimal":  # pydantic would take a JSON number through a float
@@ -118,6 +160,8 @@ def _number_in(text: str, kind: str) -> int | Decimal:
         if kind != "int" and text.count(",") == 1 and not grouped[2]:
             raise Unclear("Write the number without separators, and a point for decimals")
         text = text.replace(grouped[1], "")
+    elif _CONTINENTAL.fullmatch(text) and not (kind == "int" and "," in text):
+        text = text.translate(_FROM_CONTINENTAL)
     if not _PLAIN.fullmatch(text):
         name = "whole number" if kind == "int" else "number"
         raise Unclear(f"Input should be one {name}, in digits, with no unit or other text")

@@ -30,7 +30,7 @@ _TAG = pattern(rf"({_OPENS})|{_ENDS}", re.I)
 _TAG_BEGUN = pattern(r"[<◁][\w/|:<>]{0,30}\Z|\[/?[tT]?[hinkHINK]{0,4}\Z")
 _LANGUAGE = pattern(r"[A-Za-z][\w+-]{0,15}(?=[\s\[{]|\Z)|")
 _SUBSCRIPT = pattern(r"[\w\"']")
-_TUPLE = pattern(r"""\s*+\((?=["'(]|-?[\d.]++,)""")
+_TUPLE = pattern(r"""\s*+(?:```\w*+\s++)?\((?=["'(]|-?[\d.][\d.eE+-]*+,)""")
 _RESTART = pattern(r"""\n\n[^\n"{]{0,400}+\n{0,3}+(?:```\w*+\n)?[\[{][\[{\s]{0,99}+["']""")
 _PATIENCE = 256
 _RECALLED = 1000
@@ -96,6 +96,7 @@ class Scanner:
         at = 0
         if self._tuples and final and (opening := _TUPLE.match(text)):
             self.value, self._start, at = Value("(", None), opening.end() - 1, opening.end()
+            self.prose, self.fenced = [text[: self._start]], "`" in opening[0]
         going = True
         while going:
             if self.value is not None:

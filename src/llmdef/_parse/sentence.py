@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
+from datetime import date
 from typing import Any
 
 from .._schema.shape import Shape
@@ -11,9 +13,20 @@ from .data import NOT_STRICT, Bare, loads, unquoted
 from .escapes import Unclear
 from .lazy import pattern
 from .scalars import MISFIT, read_scalar
+from .statement import asserts
 
-_DECORATION = "*_`\"'“”‘’ \t\r\n\ufeff\u200b"
-_TAGGED = pattern(r"<(answer|result|output)>([^<]*)</\1>|\${0,2}\\boxed\{([^{}]*)\}\$*", re.I)
+_DECORATION = "*_`\"'“”‘’ \t\r\n\ufeff\u200b\u200e\u200f"
+_TAGGED = pattern(
+    r"<(answer|result|output)>([^<]*)</\1>"
+    r"|(?:\${1,2}|\\[\[(])?\s?\\boxed\{(?:\\text(?:bf)?\{([^{}]*)\}|([^{}]*))\}\$*",
+    re.I,
+)
+_HEADED = pattern(
+    r"\W*(?:résultat|réponse|ergebnis|antwort|resultado|respuesta|resposta|risultato|risposta"
+    r"|antwoord|resultaat|svar|wynik|odpowiedź|ответ|результат|答案|结果|結果|答え|回答|정답|결과)"
+    r"\**\s?[:：]\s*(.+)",
+    re.I,
+)
 _MARKED = pattern(
     r"(?:(?:\A|\n|[.!] )[ #>]*(?:(?:so|thus|therefore|hence),? )?|, (?:so|thus|hence) )"
     r"(?:the |my )?(?:(?:(?:final )?answer|final \w+|verdict)(?: is:?|:)"
@@ -27,36 +40,14 @@ _DATES = pattern(
     rf"\b{_MONTH}\.? \d\d?\w{{0,2}},? \d{{4}}|\b\d\d?\w{{0,2}} (?:of )?{_MONTH},? \d{{4}}|"
     + _NUMBERS.pattern
 )
+_WEEKDAYS = ("mon", "tues", "wednes", "thurs", "fri", "satur", "sun")
+_ON_A_WEEKDAY = pattern(rf"\b({'|'.join(_WEEKDAYS)})day,? ({_DATES.pattern})", re.I)
+_DATE = Shape("format", format="date")
 _YES_OR_NO = pattern(r"\b(?:yes|true|false|no(?= *(?:[^\w\s]|\n|\Z|and\b|or\b)))\b")
-_ASSERTS = pattern(
-    r"(?:\b(?:is|are|was|were|as|equals?|comes? (?:out )?to|totals?|be|sounds|expresses|conveys"
-    r"|(?:belongs|falls) (?:in|into|to|under) the)|'s|[:=]|\A)"
-    r"(?: (?:clearly|definitely|exactly|overall|therefore|strongly|a total of|an?))?[\s\"'`“]*\Z"
-)
-_COUNTS = pattern(
-    r"\b(?:count(?:ed)?|found|ha(?:s|ve)|contains?|lists?|total of|got|get|appears|occurs"
-    r"|(?:is|was|stands|currently|now) at|it|this|scores?|had|makes|gives|costs?|weighs|holds"
-    r"|takes|took"
-    r"|(?:founded|born|built|published|released|opened) in)[\s\"'`“]+\Z"
-)
-_DATED = pattern(r"\b(?:on|dated|due|due by|for)[\s\"'`“]+\Z")
-_LABEL_ENDS = pattern(
-    r"""["'`”]*(?: overall| in tone| here| priority| severity| sentiment| review| one"
-    r"| category)?(?:\s*(?:[.!\n]|\Z)|,? (?:because|since|as)\b| [-–—] )"""
-)
-_STANDS_FIRST = pattern(r"""["'`”]*(?: *[.!,;:\n(]| *[-–—] |\s*\Z)""")
-_NOT_A_VERDICT = pattern(
-    r"\b(?:i|we)(?: can| will|'ll| am happy|'d be| understand| see| need)|\blet me\b|\bsure\b"
-    r"|\bplease\b"
-)
-_NOT_QUITE = pattern(
-    r" (?:is|was|at|off|short|too|last|ago|missing|extra|higher|lower|out)\b|: *\d"
-)
-_STRUCK_OUT = pattern(r"\b(?:eliminated|rejected|discarded|dropped|removed|least \w+|old)\W*\Z")
-_ON_THE_WHOLE = pattern(
-    r":\W*\Z|\b(?:overall|sentiment|tone|classif\w+|label|category|answer|verdict|priority|this"
-    r"|review"
-    r"|statement|claim)\b"
+# At the start of a sentence, these words order or greet whatever else they may mean.
+_OPENS_ANY_REPLY = pattern(
+    r"\W*(?:first|second|third|next|last|finally|well|right|sure|ok|okay|good|great|fine|note"
+    r"|warning|error|info|question|important|done|other)\W*\Z"
 )
 _SENTENCE_END = pattern(r"[.!](?=\s)|\n")
 _LONGEST = 2000
@@ -83,16 +74,23 @@ def scalar_in(text: str, shape: Shape) -> Any:
     options = shape.options
     if not all(o.kind in ("int", "float", "decimal", "bool", "label", "format") for o in options):
         return MISFIT
-    text = _CITATION.sub("", text)
+    text = _CITATION.sub("", text).replace("{,}", ",").replace("\n#### ", "\nAnswer: ")
+    text = _without_weekday(text)
     if len(tags := list(_TAGGED.finditer(text))) == 1:
         (tag,) = tags
-        before, inner = text[: tag.start()], (tag[2] or tag[3] or "").strip()
+        before, inner = text[: tag.start()], (tag[2] or tag[3] or tag[4] or "").strip()
         lead = cues.last_sentence(cues.fold(before))
-        is_last = not text[tag.end() :].strip(_DECORATION + ".\\])")
-        is_final = is_last and not (cues.NEGATION.search(lead) or cues.HEDGE.search(lead))
+        if before.rstrip().endswith("."):  # the sentence before is over, and only its doubts count
+            lead = lead if cues.CONDITION.search(lead) or cues.EXAMPLE.search(lead) else ""
+        is_last = not text[tag.end() :].strip(_DECORATION + ".$\\])")
+        is_final = is_last and not any(
+            cue.search(lead) for cue in (cues.NEGATION, cues.HEDGE, cues.EXAMPLE)
+        )
         text = (
             f"{before}\nfinal answer: {inner}" if is_final else before + inner + text[tag.end() :]
         )
+    if headed := _HEADED.fullmatch(text.strip()):
+        text = headed[1]
     if (value := _whole(text, options)) is not MISFIT:
         return value
     prose = cues.fold(text).strip()
@@ -113,6 +111,19 @@ def scalar_in(text: str, shape: Shape) -> Any:
     if len(options) > 1 or len(prose) > _LONGEST:
         return MISFIT
     return _asserted(prose, options[0])
+
+
+def _without_weekday(text: str) -> str:
+    """A weekday before a date goes only if it is that date's."""
+
+    def checked(found: re.Match[str]) -> str:
+        with suppress(Unclear, ValueError):
+            day = date.fromisoformat(read_scalar(found[2], _DATE)[0])
+            if _WEEKDAYS[day.weekday()] == found[1].lower():
+                return found[2]
+        return found[0]
+
+    return _ON_A_WEEKDAY.sub(checked, text)
 
 
 def _whole(text: str, options: list[Shape]) -> Any:
@@ -145,7 +156,7 @@ def _mentions(shape: Shape) -> re.Pattern[str]:
 
 
 def _asserted(prose: str, shape: Shape) -> Any:
-    """One value is named, in a statement with no negation, and nothing hedges or corrects it."""
+    """One value is named, in a sentence that asserts it, and nothing hedges or corrects it."""
     finder = _mentions(shape)
     mentions = list(finder.finditer(prose))
     if not mentions or not all(_reads(mention[0], shape) for mention in mentions):
@@ -154,41 +165,26 @@ def _asserted(prose: str, shape: Shape) -> Any:
         return MISFIT
     rest = cues.COURTESY.sub("", finder.sub("§", prose))
     accented = any(letter.isalpha() and not letter.isascii() for letter in rest)
-    if accented or not cues.is_english(rest) or cues.INABILITY.search(rest) or "§" not in rest:
+    if accented or cues.FOREIGN.search(rest) or cues.INABILITY.search(rest) or "§" not in rest:
         return MISFIT
     before, _, after = rest.partition("§")
-    if cues.UNFINISHED.search(rest) or _NOT_QUITE.match(after) or _STRUCK_OUT.search(before):
+    said = rest.removeprefix("let me count.")
+    if any(cue.search(said) for cue in (cues.UNFINISHED, cues.QUALIFIER, cues.RETRACTION)):
         return MISFIT
-    lead = _SENTENCE_END.split(before)[-1]
-    if not lead.strip(_DECORATION) and before.rstrip().endswith(":"):
-        lead = _SENTENCE_END.split(before.rstrip())[-1]
-    accepted: object
-    first = not before.strip(_DECORATION)
-    named = shape.kind == "bool" or (shape.kind == "label" and finder is not _NUMBERS)
-    if (cues.QUALIFIER if named and first else cues.HEDGE).search(rest) or cues.RETRACTION.search(
-        rest
-    ):
-        return MISFIT
-    if named and first:  # "No, it does not": the reason that follows may well be negative
-        accepted = _STANDS_FIRST.match(after) and not _NOT_A_VERDICT.search(after)
-        accepted = accepted and not _takes_back(after, prose[: mentions[0].end()], shape)
-    elif any(cues.NEGATION.search(s) for s in _SENTENCE_END.split(rest) if "§" in s or not named):
-        accepted = False
-    elif named:
-        accepted = _ASSERTS.search(lead) and _LABEL_ENDS.match(after)
-        # "The food is positive. The rest is scathing" gives no verdict on the whole.
-        goes_on = any(s.strip() for s in _SENTENCE_END.split(after)[1:])
-        accepted = accepted and (not goes_on or _ON_THE_WHOLE.search(lead))
-        accepted = accepted and not _takes_back(after, "", shape)
+    word = mentions[0][0]
+    if shape.kind == "bool" or finder not in (_NUMBERS, _DATES):
+        kind = "bool" if shape.kind == "bool" else "label"
+        opens = not before.strip(_DECORATION) and _OPENS_ANY_REPLY.match(word)
+        doubted = bool(opens) or _takes_back(after, word, shape)
     else:
-        cue = _DATED if shape.kind == "format" else _COUNTS
-        accepted = (_ASSERTS.search(lead) or cue.search(lead)) and not cues.INEXACT.search(rest)
-    return Bare(mentions[0][0]) if accepted else MISFIT
+        kind = "date" if shape.kind == "format" else "number"
+        doubted = bool(cues.INEXACT.search(rest) or cues.NEGATION.search(rest))
+    return Bare(word) if not doubted and asserts(rest, kind) else MISFIT
 
 
 def _takes_back(after: str, word: str, shape: Shape) -> bool:
     """Whether a negation after the value could be aimed at it, as in "Positive. Not!"."""
-    if shape.kind == "bool" and word.strip(_DECORATION) in ("no", "false"):
+    if shape.kind == "bool" and word in ("no", "false"):
         return False
     for sentence in _SENTENCE_END.split(after):
         about_it = shape.kind == "bool" or "§" in sentence or len(sentence.split()) < 6

@@ -20,7 +20,7 @@ CLOSERS = {
     '"""': '"',
     "'''": "'",
 }
-SPACE = r"[\s\ufeff\u200b-\u200d\u2060]"
+SPACE = r"[\s\ufeff\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069]"
 _BODY = {
     quote: pattern(rf"(?:[^\\{closers}{'“”' * (quote == chr(34))}]+|\\[\s\S])*+")
     for quote, closers in CLOSERS.items()

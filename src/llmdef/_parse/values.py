@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from .._records import Path, Problem
+from .comments import LEFT_OUT, Place, fault_in, may_stand_last, words_of
 from .data import LITERALS, MAX_DEPTH, NOT_STRICT, NUMBER, Bare, decode_at, number, same, unquoted
 from .escapes import Unclear
 from .lazy import pattern
@@ -35,21 +36,7 @@ _BARE = pattern(
 _THOUSANDS = pattern(r"(?:,\d*+(?:\.\d*+)?)*+")
 _GROUPED = pattern(r"(?:,\d{3})+(?:\.\d+)?")
 _ELLIPSIS = pattern(r"\.\.\.|…")
-_ELISION = pattern(
-    r"\.\.\.|…|\b(?:etc|more|remaining|rest|others?|omitted|truncated|continue[sd]?|so on"
-    r"|so forth|brevity|further|similarly|same pattern|additional|repeat|todo|up to|through)\b",
-    re.I,
-)
-_MEMBERS_ELIDED = pattern(
-    r"\.\.\.|…|\b(?:etc|so on|brevity|(?:more|other|remaining|rest of the) \w+s)\b", re.I
-)
-_COMMENT_RETRACTS = pattern(
-    r"\b(?:wait|oops|actually|should be|wrong|placeholder|dummy|made.up|replace|example)\b"
-    r"|\bor (?:maybe |possibly )?[\d\"']|^\W*or\b|\b(?:unsure|not sure|guess\w*)\b",
-    re.I,
-)
 _LOOKS_STRICT = pattern(r"""[\[\s]{0,200}+(?:\{\s*+["}]|["\d\]tfn-])""")
-_ELIDED = "Some of the answer is left out and only hinted at; write all of it"
 
 
 class TooDeep(Exception):
@@ -59,13 +46,17 @@ class TooDeep(Exception):
 class Frame:
     """An open object or list. `data` only grows, and gets a child when that child is whole."""
 
-    __slots__ = ("closer", "data", "doubled", "key", "mended")
+    __slots__ = ("annotated", "closer", "data", "doubled", "due", "key", "mended")
 
     def __init__(self, closer: str) -> None:
         self.closer = closer
         self.data: Any = {} if closer == "}" else []
         self.key: str | None = None
         self.doubled = False
+        self.annotated = False
+        """Whether an item has had a comment beside it."""
+        self.due = -1
+        """The length at which it must not close, as a comment there would stand for the rest."""
         self.mended = False
         """Whether it took judgement to say where one of its strings ends."""
 
@@ -180,7 +171,7 @@ class Value:
         elif mark in "/#" and (comment := self._comment_at(text, at)):
             if comment.end() == len(text):
                 return None
-            self._note_comment(frame, comment[0])
+            self._note_comment(frame, comment[0], "\n" in text[gap:at])
             return comment.end()
         elif expect == _COMMA and self._starts_next(frame, text, gap, at):
             if mark in CLOSERS and frame.closer != "}":
@@ -209,12 +200,19 @@ class Value:
             return None
         return _COMMENT.match(text, at)
 
-    def _note_comment(self, frame: Frame, comment: str) -> None:
+    def _note_comment(self, frame: Frame, comment: str, on_own_line: bool) -> None:
         self.fixes["comments"] = None
-        if (_MEMBERS_ELIDED if frame.closer == "}" else _ELISION).search(comment):
-            self.faults.append(Problem(self.path, _ELIDED))
-        elif _COMMENT_RETRACTS.search(comment):
-            self.faults.append(Problem(self.path, "A comment disputes the value; give one answer"))
+        words, in_list = words_of(comment), frame.closer != "}"
+        place = Place.BESIDE
+        if not frame.data and frame.key is None:
+            place = Place.ABOVE
+        elif on_own_line or (in_list and self._expect == _ITEM and comment.startswith("/*")):
+            place = Place.BETWEEN
+        if fault := fault_in(words, in_list, place):
+            self.faults.append(Problem(self.path, fault))
+        elif not (place is Place.BESIDE and frame.annotated):
+            frame.due = frame.due if may_stand_last(words, in_list, place) else len(frame.data)
+        frame.annotated |= place is Place.BESIDE
 
     def _starts_next(self, frame: Frame, text: str, gap: int, at: int) -> bool:
         """Whether a comma is missing before this, rather than the value having gone astray."""
@@ -277,6 +275,8 @@ class Value:
             raise Unclear("Parentheses are not JSON")  # (5) is a number, a remark or a debt
         if frame.mended and frame.closer != "}" and any(map(is_torn, frame.data)):
             raise Unclear(ESCAPE_QUOTES)
+        if frame.due == len(frame.data):
+            self.faults.append(Problem(self.path, LEFT_OUT))
         self.stack.pop()
         if self.stack:
             self._add(frame.data)
@@ -296,7 +296,7 @@ class Value:
         if end == len(text) or (not final and text[end:].isspace()):
             return None
         if _ELLIPSIS.match(word):
-            self.faults.append(Problem(self.path, _ELIDED))
+            self.faults.append(Problem(self.path, LEFT_OUT))
             frame.key, self._expect = None, _COMMA if frame.data else _ITEM
         elif is_key:
             if not word or text[end] not in ":：":
@@ -311,7 +311,7 @@ class Value:
     def _unquoted(self, word: str, text: str, gap: int, at: int, end: int) -> Any:
         value = unquoted(word)
         if type(value) is Bare:
-            astray = "\n" in text[gap:at] and self._expect == _VALUE
+            astray = text.count("\n", gap, at) > (self._expect != _VALUE)
             if not word or astray or text[end] in ':：{[("“”`\\':
                 raise Unclear("Expected a JSON value")
             self.fixes["unquoted_values"] = None

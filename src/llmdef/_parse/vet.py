@@ -11,14 +11,26 @@ from .._schema.problems import shorten
 from .._schema.shape import spelling
 from . import cues
 from .answer import failure
+from .comments import hints_at_more
 from .data import dumps
 from .lazy import pattern
 from .outline import Outline
+from .remarks import are_harmless
 from .wrappers import COMMENTARY
 
 ONLY_THE_ANSWER = "Reply with the final answer alone, as one JSON value."
 UNREAD: Any = [[]]
 """Stands for a long answer that has not been read, and draws any doubt that some answer could."""
+_USUAL_BEFORE = pattern(
+    r"\s*+(?:(?:(?:Sure|Certainly|Of course)[!,.] )?[Hh]ere(?:'s| is| are) (?:the|your)"
+    r"(?: extracted| requested)? (?:results?|JSON|answer|data|information|list):\s++)?"
+    r"(?:```(?:json)?\s*+)?"
+)
+_USUAL_AFTER = pattern(
+    r"\s*+(?:```\s*+)?(?:(?:(?:I h|H)ope th(?:is|at) helps"
+    r"|Let me know if you (?:need anything else|have any questions))[.!]\s*+){0,2}"
+)
+_STRUCK_OUT = pattern(r"[❌✗✘🚫]|(?<!~)~~(?!~)")
 _LETTER = pattern(r"[^\W\d_]|…|\.\.\.")
 _OPEN_BEFORE = pattern(r"""(?:["'”]\s*:|[\[{]|["'\d\]}],(?=\s*\n)|["'],)[ \t]*\n?[ \t]*\Z""")
 _MEMBER = pattern(r"""["“']([\w -]{1,60})["”']\s*:\s*["'\[{\dtfn-]""")
@@ -34,6 +46,16 @@ _NEXT_LINE = pattern(r"\s*+(\w[\w ]{0,40}): *\S")
 _BULLET_IN_YAML = pattern(r"(?m)^[ -]*(\w+):[^\n]*\n(?:[ -][^\n]*\n)*[ ]*- \Z")
 _DANGLING = pattern(r"\s*+,\s*+\Z")
 _LABEL = pattern(r"([^\W\d][\w -]{0,40}?)[*_`]*\s*[:=][*\s]*\Z")
+_ONLY_THE_FORM = pattern(
+    r"\b(?:(?:this|the following|(?:show|is|here's) the) (?:format|shape|structure|form)"
+    r"|would (?:normally|usually|otherwise))\b"
+)
+_AN_EXAMPLE_OF = pattern(r"\b(?:example|sample|template) (?:of|for) (?:the|an?|my) [\w ]+\W*\Z")
+_OFFERS_THE_REST = pattern(
+    r"\b(?:(?:want|need|like|send|list|see) the (?:rest|remain\w+|others|next)|to continue"
+    r"|i (?:continue|go on))\b"
+)
+_COMMENT = pattern(r"(?://|/\*|\()([^\n)]*)")
 _RESTATED = pattern(r"(\w+)[`\"']? ?(?:is|was|=|:|to) [`\"']?(\d+(?:\.\d+)?)(?![\d,]\d)")
 
 
@@ -65,14 +87,26 @@ def is_example(lead: str) -> bool:
     if cues.DENIAL.search(lead) or cues.CONDITION.search(lead):
         return True
     lead = cues.SOURCE.sub("", lead)
+    if _AN_EXAMPLE_OF.search(lead):
+        return True
     examples = list(cues.EXAMPLE.finditer(lead))
     if not examples:
         return False
     return not cues.ANSWER.search(lead, examples[-1].end())
 
 
+def is_usual_frame(before: str, after: str) -> bool:
+    """Whether this is only a fence and stock phrases, which draw no doubt on any answer."""
+    is_closed = ("```" in before) == ("```" in after)
+    return is_closed and bool(_USUAL_BEFORE.fullmatch(before) and _USUAL_AFTER.fullmatch(after))
+
+
 def doubt(before: str, after: str, data: Any, outline: Outline) -> OutputError | None:
     """The reason, if any, not to take `data` with this prose before and after it."""
+    if is_usual_frame(before, after):
+        return None
+    if after.lstrip('`"* ').startswith("?") or _STRUCK_OUT.search(f"{before[-8:]} {after[:8]}"):
+        return failure(f"The JSON is questioned or struck out. {ONLY_THE_ANSWER}")
     if after and not after.isspace():
         if _DANGLING.match(after):
             return failure("The reply ends after a comma; write the whole answer.", TruncatedError)
@@ -80,7 +114,7 @@ def doubt(before: str, after: str, data: Any, outline: Outline) -> OutputError |
             return failure("The JSON goes on after its closing bracket; check quotes and brackets.")
     before, after, names = cues.fold(before), cues.fold(after), outline.names
     prose = f"{before}\n{after}"
-    if not _LETTER.search(prose):
+    if not _LETTER.search(prose) and not after.strip().isdigit():
         return None
     empty = _is_empty(data)
     if refusal := refusal_in(prose, mild=empty):
@@ -91,20 +125,23 @@ def doubt(before: str, after: str, data: Any, outline: Outline) -> OutputError |
         return refusal_in(before, mild=True) or failure(
             f"Answer from what you have. {ONLY_THE_ANSWER}"
         )
-    if is_example(cues.last_sentence(before)) or cues.MADE_UP.search(before):
+    if is_example(cues.last_sentence(before)) or _is_a_stand_in(before):
         return failure(f"The JSON is offered as an example or a possibility. {ONLY_THE_ANSWER}")
+    offers_more = _OFFERS_THE_REST.search(after)
     after = cues.COURTESY.sub("", cues.FOOTNOTE.sub("", after))
     if _SUBJECT.match(after) or after.rstrip().endswith((":", "\nor")):
         return failure(f"The text goes on as if more were to come. {ONLY_THE_ANSWER}")
     if (
         cues.RETRACTION.search(after)
+        or after.strip().isdigit()
         or _amends(after, data, names)
         or _disputes(after, data, outline.labels)
     ):
         return failure(f"The text after the answer casts doubt on it. {ONLY_THE_ANSWER}")
-    if _has_list(data) and cues.INCOMPLETE.search(f"{_last_word(before)}\n{after}"):
+    if _has_list(data) and (offers_more or _is_incomplete(before, after, data)):
         return failure("The reply says that the list is incomplete; write every item.")
-    if not cues.is_understood(after) or (empty and not cues.is_english(prose)):
+    is_unread = empty and not cues.is_english(prose)
+    if is_unread or not are_harmless(cues.sentences(after), names, data):
         return failure(f"The text around the answer may qualify it. {ONLY_THE_ANSWER}")
     return None
 
@@ -121,9 +158,22 @@ def _has_list(data: Any) -> bool:
     return isinstance(data, list) or (isinstance(data, dict) and any(map(_has_list, data.values())))
 
 
-def _last_word(before: str) -> str:
-    """The end of the prose before a value, without an account of what it corrects."""
-    return "" if cues.CORRECTION.search(before[-300:]) else before[-300:]
+def _is_incomplete(before: str, after: str, data: Any) -> bool:
+    # The prose before a correction tells what was wrong with the earlier list.
+    lead = "" if cues.CORRECTION.search(before[-300:]) else before[-300:]
+    if cues.INCOMPLETE.search(f"{lead}\n{after}"):
+        return True
+    comment = _COMMENT.match(after.lstrip()) if isinstance(data, list) else None
+    return bool(comment and hints_at_more(comment[1]))
+
+
+def _is_a_stand_in(before: str) -> bool:
+    """Whether the prose says that there is no answer, and so the value cannot be one."""
+    lead = cues.last_sentence(before)
+    if cues.MADE_UP.search(before) or cues.FOREIGN_INABILITY.search(before):
+        return True
+    form = _ONLY_THE_FORM.search(lead) if cues.NEGATION.search(before) else None
+    return form is not None and not cues.ANSWER.search(lead, form.end())
 
 
 def _could_not_answer(before: str) -> bool:

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from functools import cache
 from itertools import islice
 from typing import Any
-
-from pydantic_core import SchemaValidator
 
 from .._schema.shape import Shape
 from .data import Bare
 from .draft import NOTHING, Draft, DraftList, Growing, Members, Pieces
 from .escapes import Unclear, unescape
 from .lazy import pattern
-from .scalars import MISFIT, read_scalar
+from .scalars import MISFIT, read_scalar, typed
 from .strings import OpenString
 
-_CORE_TYPES = {"date-time": "datetime", "duration": "timedelta"}
 _UNSETTLED = pattern(r"(?:\\u[dD][89abAB]\w\w)?\\[a-zA-Z0-9]{0,12}\Z|\\\\\Z")
 
 
@@ -154,30 +150,9 @@ def _finished(raw: Any, shape: Shape) -> Any:
         try:
             value, fix = read_scalar(raw, option)
             if value is not MISFIT and (fix is None or fitted is MISFIT):
-                fitted = _typed(value, option)
+                fitted = typed(value, option)
                 if fix is None:
                     break
         except (Unclear, ValueError):
             continue
     return fitted
-
-
-def _typed(value: Any, shape: Shape) -> Any:
-    if shape.kind == "float":
-        return float(value)
-    if shape.kind == "decimal":
-        return Decimal(value)
-    if shape.enum_members:
-        return shape.enum_members[shape.labels.index(value)]
-    # A JSON Schema's result is plain data, and so are its drafts.
-    return (
-        _format(shape.format).validate_python(value)
-        if shape.format and not shape.lenient
-        else value
-    )
-
-
-@cache
-def _format(name: str) -> SchemaValidator:
-    schema: Any = {"type": _CORE_TYPES.get(name, name)}
-    return SchemaValidator(schema)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._schema.shape import Shape, spelling
+from . import cues
 from .lazy import pattern
 
 _GENERIC = frozenset({
@@ -19,7 +20,8 @@ _NAMES_A_SCALAR = (
 )  # fmt: skip
 _NOT_AN_ANSWER = pattern(
     r"err|exception|fail|refus|warn|fault|example|sample|schema|template|invalid|reject|exclu"
-    r"|missing|unknown|draft|previous|^old|^before$|wrong|incorrect|partial|option|candidate|alternativ|choices"
+    r"|missing|unknown|clarif|draft|previous|^old|^before$|wrong|incorrect|partial|option"
+    r"|candidate|alternativ|choices"
     r"|enum|required|^(?:not|non|no)(?!te|de|ti|un|mi|ve)|^(?:message|detail|status|code|reason)$"
 )
 COMMENTARY = frozenset({
@@ -27,6 +29,11 @@ COMMENTARY = frozenset({
     "thinking", "analysis", "note", "notes", "comment", "comments", "_comment", "$schema",
     "$comment",
 })  # fmt: skip
+_A_PART = pattern(r"\b(?:only the first|first \d+|truncated|for brevity|incomplete|partial list)\b")
+_QUALIFIES = pattern(
+    r"^(?:error|refusal)$|^(?:corrected|correction|actual|revised|alternat)|truncated|^hasmore$"
+    r"|^next(?:page|cursor)|^units?$|placeholder|^isexample$"
+)
 _BESIDE_A_CALL = frozenset(("name", "type", "id", "tool", "toolname", "function", "action"))
 _BESIDE_PROPERTIES = frozenset(("type", "title", "required", "description", "additionalproperties"))
 CALL_KEYS = frozenset(("arguments", "args", "parameters", "params", "input", "actioninput"))
@@ -62,6 +69,18 @@ def is_call(data: dict[str, Any]) -> bool:
     return any(key in data for key in CALL_KEYS)
 
 
+def qualifies(key: str, value: Any) -> bool:
+    """Whether a member that was not asked for says that the rest is no whole and real answer."""
+    if _QUALIFIES.search(spelling(key)):
+        return bool(value)
+    if spelling(key) not in COMMENTARY or not isinstance(value, str):
+        return False
+    remark = cues.fold(value)
+    return bool(
+        cues.MADE_UP.search(remark) or cues.REFUSAL.search(remark) or _A_PART.search(remark)
+    )
+
+
 def _is_padding(key: str, data: dict[str, Any], wrapper: str) -> bool:
     name, value, held = spelling(key), data[key], data[wrapper]
     wrapper = spelling(wrapper)
@@ -77,4 +96,5 @@ def _is_padding(key: str, data: dict[str, Any], wrapper: str) -> bool:
         return wrapper in _GENERIC and isinstance(value, str) and not _NOT_AN_ANSWER.search(value)
     if name == "error":
         return value is None
-    return name in COMMENTARY and isinstance(value, str) and bool(held or held == 0)
+    is_remark = name in COMMENTARY and isinstance(value, str) and not qualifies(key, value)
+    return is_remark and bool(held or held == 0)

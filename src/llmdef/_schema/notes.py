@@ -26,6 +26,12 @@ class NotedSchema(GenerateJsonSchema):
     def decimal_schema(self, schema: Any) -> dict[str, Any]:
         return {"type": "number", NOTE: Note(decimal=True)}
 
+    def dict_schema(self, schema: Any) -> dict[str, Any]:
+        result = super().dict_schema(schema)
+        if "keys_schema" in schema:  # JSON Schema has only strings for keys
+            result["propertyNames"] = self.generate_inner(schema["keys_schema"])
+        return result
+
     def enum_schema(self, schema: Any) -> dict[str, Any]:
         note = Note(members=tuple(schema["members"]), lenient=bool(schema.get("missing")))
         return super().enum_schema(schema) | {NOTE: note}

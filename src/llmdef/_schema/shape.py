@@ -23,7 +23,7 @@ _KINDS: dict[str, Kind] = {
     "object": "object",
 }
 _FORMATS = ("date", "date-time", "time", "duration", "uuid")
-_BLANK = " \t\r\n\xa0\ufeff\u200b\u200c\u200d\u2060"
+_BLANK = " \t\r\n\xa0\ufeff\u200b\u200c\u200d\u200e\u200f\u2060"
 _SEPARATOR = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])")
 
 
@@ -62,6 +62,8 @@ class Shape:
     lenient: bool = False
     """The user's own code sees the input first, and may take more than this node says."""
     format: str = ""
+    title: str = ""
+    """The `spelling` of an object's class name."""
     labels: list[Any] = field(default_factory=list)
     enum_members: tuple[Any, ...] = ()
     item: Shape | None = None
@@ -219,6 +221,7 @@ class _Builder:
             shape.spell(member.name, label)
 
     def _fill_object(self, shape: Shape, schema: dict[str, Any], note: Note) -> None:
+        shape.title = spelling(str(schema.get("title", "")))
         for key, value in schema.get("properties", {}).items():
             name, keys = note.names.get(key, (key, [key]))
             # A field that is filled through a path has no key of its own to check.

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json as stdlib_json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Any, Literal
 
 from pydantic import PydanticUndefinedAnnotation, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
@@ -40,27 +40,18 @@ class Target:
     """A Python type or a JSON Schema, prepared once."""
 
     schema: Schema
-    shape: Shape
     is_text: bool = False
     """Whether the answer is plain text (`str`, constrained or not) and not JSON."""
     outline: Any = None
     """The parser keeps here what it has worked out about this target."""
 
+    @cached_property
+    def shape(self) -> Shape:
+        """Worked out when the first reply is read."""
+        return shape_of(self.schema, plain=True)
+
     def validate(self, json: str, context: Any = None) -> Any:
         """The value of strict JSON text. Raises InvalidOutputError with problems by data path."""
-        raise NotImplementedError
-
-    def items(self) -> Target | None:
-        """The target of one item, if the answer is a list of items of one type."""
-        return self._items
-
-    @cached_property
-    def _items(self) -> Target | None:
-        if self.shape.kind != "list" or self.shape.prefix:
-            return None
-        return self._item_target()
-
-    def _item_target(self) -> Target | None:
         raise NotImplementedError
 
 
@@ -75,7 +66,6 @@ class TypeTarget(Target):
             self.adapter = build_adapter(annotation, namespace or {})
             restore_class_docstrings(self.adapter.core_schema)
             self.schema = self.adapter.json_schema(schema_generator=_QuietSchema)
-            noted = self.adapter.json_schema(schema_generator=NotedSchema)
         except (PydanticUndefinedAnnotation, NameError) as error:
             raise UnresolvedName(
                 f"{annotation!r} refers to {error.name!r}, which is not defined. "
@@ -87,11 +77,12 @@ class TypeTarget(Target):
                 f"{annotation!r} cannot be a return type: {reason} Use types that JSON can hold, "
                 "such as a pydantic model, dataclass, TypedDict, Enum, list or number."
             ) from error
-        self.shape = shape_of(noted, plain=False)
         self.is_text = _is_str(self.adapter.core_schema)
         self._validate = self.adapter.validator.validate_json
-        # The scope may be a frame's locals, which a cached target must not keep alive.
-        self._item_names = _classes_among(namespace) if self.shape.kind == "list" else None
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self.adapter.json_schema(schema_generator=NotedSchema), plain=False)
 
     def validate(self, json: str, context: Any = None) -> Any:
         try:
@@ -102,42 +93,6 @@ class TypeTarget(Target):
         if first["type"] in ("json_invalid", "string_unicode") and first["input"] == json:
             raise _not_json(first["msg"])
         raise invalid(problems_of(errors, json))
-
-    def _item_target(self) -> Target | None:
-        annotation = self.annotation
-        while True:
-            if get_origin(annotation) is Annotated:
-                annotation = get_args(annotation)[0]
-            elif getattr(annotation, "__pydantic_root_model__", False):
-                annotation = annotation.model_fields["root"].annotation
-            elif hasattr(annotation, "__supertype__"):
-                annotation = annotation.__supertype__
-            elif hasattr(annotation, "__value__"):
-                alias, arguments = annotation, get_args(annotation)
-                annotation = alias.__value__[arguments] if arguments else alias.__value__
-            else:
-                break
-        origin = get_origin(annotation) or annotation
-        if not (isinstance(origin, type) and issubclass(origin, Sequence)):
-            return None
-        item = (*get_args(annotation), Any)[0]
-        # In a list a string is JSON like any other item, so this target is not the shared one.
-        target = target_for(item, self._item_names)
-        if target.is_text:
-            target = TypeTarget(item, self._item_names)
-            target.is_text = False
-        return target
-
-
-def _classes_among(namespace: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {
-        name: value
-        for name, value in (namespace or {}).items()
-        if isinstance(value, type) or get_origin(value) or type(value).__name__ in _TYPE_LIKE
-    }
-
-
-_TYPE_LIKE = ("NewType", "TypeAliasType")
 
 
 def _is_str(schema: Any) -> bool:
@@ -164,7 +119,6 @@ class SchemaTarget(Target):
             from .plain import SchemaValidator
 
             self._validator = SchemaValidator(schema)
-        self.shape = shape_of(schema, plain=True)
 
     def validate(self, json: str, context: Any = None) -> Any:
         try:
@@ -175,23 +129,6 @@ class SchemaTarget(Target):
         if problems:
             raise invalid(problems)
         return data
-
-    def _item_target(self) -> Target | None:
-        if not isinstance(self.schema, dict) or {"$ref", "allOf"} & self.schema.keys():
-            return None
-        item = self.schema.get("items", True)
-        if isinstance(item, dict):
-            shared = {k: v for k, v in self.schema.items() if k in _SHARED_KEYWORDS}
-            item = shared | item
-        if '"$ref": "#"' in stdlib_json.dumps(item):  # that would now mean the item
-            return None
-        try:
-            return target_for_schema(item)
-        except ConfigError:  # it refers to other parts of the list's schema
-            return None
-
-
-_SHARED_KEYWORDS = ("$schema", "$defs", "definitions", "components")
 
 
 class _Request:
