@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import json_repair
 from pydantic import TypeAdapter
@@ -20,7 +21,7 @@ from parsing_baml import baml_parser
 
 from llmdef import parse
 from tests.parse.corpus import SETS, judge, load
-from tests.parse.reply_types import Invoice, Person
+from tests.parse.reply_types import Action, Answer, Invoice, Person
 
 adapter = cache(TypeAdapter)
 SIZES = {"200 B": 200, "20 KB": 20_000, "2 MB": 2_000_000}
@@ -54,6 +55,21 @@ def replies(data):
         "broken: lost comma": clean.replace(", ", "\n", 1),
         "broken: Python repr": repr(data),
         "broken: bare keys": clean.replace('{"', "{").replace(', "', ", ").replace('":', ":"),
+    }
+
+
+def other_shapes(size):
+    """Data of other types than models and lists of them, by name."""
+    count = size // 60
+    scrolls = [{"action": "scroll", "pixels": n} for n in range(count * 2)]
+    return {
+        "union": (list[Action], scrolls),
+        "non-ASCII": (list[Person], [{"name": f"张伟 {n}", "age": 3} for n in range(count * 2)]),
+        "numbers": (list[int], list(range(count * 10))),
+        "short strings": (list[str], [f"word {n}" for n in range(count * 5)]),
+        "one long string": (Answer, {"text": "A line of text.\n" * (size // 17)}),
+        "map": (dict[str, int], {f"key {n}": n for n in range(count * 4)}),
+        "any JSON": (Any, people(size)),
     }
 
 
@@ -100,16 +116,25 @@ def race(parsers, quick):
             expected = adapter(annotation).validate_python(make(size))
             for kind, text in replies(make(size)).items():
                 assert parse(text, annotation) == expected
-                entered = {
-                    name: parser
-                    for name, parser in parsers.items()
-                    if (name != "BAML" or size < 1_000_000) and reads(parser, text, annotation)
-                }
-                times = cpu_times(entered, text, annotation, 0.1 if quick else 0.5)
-                cells = [f"{times[n] * 1e6:,.0f}" if n in times else "-" for n in parsers]
-                ratio = times.get("json-repair", float("nan")) / times["llmdef"]
-                row = "".join(f"{cell:>13}" for cell in cells)
-                print(f"{make.__name__:<8}{label:<7}{kind:<21}{row}{ratio:>7.1f}x")
+                show(f"{make.__name__:<8}{label:<7}{kind}", parsers, text, annotation, quick)
+    for label, size in list(SIZES.items())[1 : 2 if quick else None]:
+        for kind, (annotation, data) in other_shapes(size).items():
+            text = json.dumps(data, ensure_ascii=False)
+            assert parse(text, annotation) == adapter(annotation).validate_python(data)
+            peers = {name: parsers[name] for name in ("llmdef", "json-repair")}
+            show(f"{'clean':<8}{label:<7}{kind}", peers, text, annotation, quick)
+
+
+def show(title, parsers, text, annotation, quick):
+    entered = {
+        name: parser
+        for name, parser in parsers.items()
+        if (name != "BAML" or len(text) < 1_000_000) and reads(parser, text, annotation)
+    }
+    times = cpu_times(entered, text, annotation, 0.1 if quick else 0.5)
+    cells = [f"{times[name] * 1e6:,.0f}" if name in times else "-" for name in parsers]
+    ratio = times.get("json-repair", float("nan")) / times["llmdef"]
+    print(f"{title:<36}" + "".join(f"{cell:>13}" for cell in cells) + f"{ratio:>7.1f}x")
 
 
 def main():

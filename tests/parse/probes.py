@@ -7,7 +7,7 @@ from uuid import UUID
 
 from .reply_types import Answer, Facts, Outline, Person, Review, SearchFilters, Sentiment, Snippet
 from .tables import ANN, CY, NEGATIVE, POSITIVE, A, B, C, Priority
-from .third_types import Cabin, Circle, Clause, Job, Match, Ring, Stage, Step, Team, Tenant
+from .third_types import Cabin, Circle, Claim, Clause, Job, Match, Ring, Stage, Step, Team, Tenant
 
 Size = Literal["small", "medium", "large"]
 Action = Literal["open", "close", "wait", "other", "none"]
@@ -154,6 +154,10 @@ RECOVERED = [
             )
         ),
         "Person(name='Ann', age=30)",
+        "Name: Ann; Age: 30",
+        '{"name": "Ann", "age": 30, "email": null // unknown\n}',
+        f"{B}\nSorry, she's 30:\n{A}",
+        f"{B}\nLo siento, me equivoqué. Corrección:\n{A}",
         "```python\nperson = Person(\n    name='Ann',\n    age=30,\n    email=None,\n)\n```",
         f"{B}\n\nMoment, Korrektur:\n{A}",
         f"{B}\n抱歉，更正如下：\n{A}",
@@ -182,6 +186,14 @@ RECOVERED = [
         "The note mentions these items:\n• tea\n• milk",
         "You need:\n- tea\n- milk",
     ),
+    *meaning(
+        Claim,
+        Claim(policy="a", payout="1.50", stage=Stage.APPROVED, filed=date(2026, 1, 2)),
+        "Claim(policy='a', payout=1.50, stage=<Stage.APPROVED: 'approved'>, filed='2026/1/2')",
+        "{'policy': 'a', 'payout': Decimal('1.50'), 'stage': 'approved', 'filed': date(2026,1,2)}",
+    ),
+    (SearchFilters, "query: tent, max_price: 5", SearchFilters(query="tent", max_price=5)),
+    (dict[str, int], "tea: 1\noat milk: 2", {"tea": 1, "oat milk": 2}),
     (list[str], "[ /* none found */ ]", []),
     (list[list[int]], "[1, 2]\n[3, 4]", [[1, 2], [3, 4]]),
     (tuple[int, int], "```python\n(3, 4)\n```", (3, 4)),
@@ -472,6 +484,7 @@ REJECTED = [
         f'{{"adults": [{A}], "children": [{C}]}}',
         '{"people": [], "reason": "I cannot read the file"}',
         "[Person(name='Ann', age=30), ...]",
+        "Person(name='Ann', age=30), Person(name='Cy', age=7), Per",
     ),
     *rows(
         dict[str, int],
@@ -479,6 +492,7 @@ REJECTED = [
         '{\n  "a": 1,\n  // you get the idea\n}',
         '{"a": 1, "...": 0}',
         '{"<key>": 0}',
+        "Error: 429\nRetry after: 30",
     ),
     *(
         (Person, f"{A}\n\n{after}")
@@ -528,6 +542,10 @@ REJECTED = [
         f"Did you mean {A}?",
         f"Here is what NOT to send:\n{A}",
         f"Wrong:\n{A}",
+        f"{A}\nActually, here is her sister:\n{B}",
+        f"{A}\nSorry for the wait. Next:\n{C}",
+        f"{A}\nPerdón, y la otra persona:\n{C}",
+        f"{A}\nActually both are plausible:\n{B}",
         f"Here's an example of the output:\n{A}",
         f"❌ {A}",
         f"~~{A}~~",
@@ -600,5 +618,5 @@ REJECTED = [
     ),
     *rows(dict[Sentiment, int], '{"positive": 1, "Positive": 2}'),
     *rows(list[float], "[1,5, 2,5]", "[1e999]", '["1.500"]', "The range is [1, 5]."),
-    *rows(list[list[int]], "[1, 2]\n[3, 4]\n[5,", "[1, 2] or\n[3, 4]"),
+    *rows(list[list[int]], "[1, 2]", "[1, 2]\n[3, 4]\n[5,", "[1, 2] or\n[3, 4]"),
 ]

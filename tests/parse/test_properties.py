@@ -13,7 +13,8 @@ from llmdef._parse import Parser, parse, parse_json_from_response
 from llmdef._parse import parser as parser_module
 from llmdef._schema.target import target_for
 
-from .corpus import all_cases
+from . import probes
+from .corpus import adapter, all_cases
 from .reply_types import Answer, Facts, Outline, Person, SearchFilters, Sentiment
 from .tables import RECOVERED, REJECTED
 
@@ -130,6 +131,7 @@ def test_no_proper_prefix_parses(seed):
 def mutations(seed, count):
     rng = random.Random(seed)
     rows = [(c.type, c.reply) for c in all_cases() if len(c.reply) < 2000] + RECOVERED + REJECTED
+    rows += probes.RECOVERED + probes.REJECTED
     for _ in range(count):
         annotation, text = rng.choice(rows)[:2]
         for _ in range(rng.randrange(4)):
@@ -218,6 +220,21 @@ def test_time_grows_in_step_with_the_input(run):
             texts = [opening + run * (size // len(run)) + ending for size in (2_000, 20_000)]
             small, large = (cpu_seconds(annotation, text, streamed) for text in texts)
             assert large < 40 * small + 0.1, (opening, streamed)
+
+
+@pytest.mark.parametrize("order", [("name", "age"), ("age", "name")])
+def test_a_repeated_key_is_seen_in_a_long_reply_whatever_the_order(order):
+    people = [{key: {"name": f"P: {n}", "age": n}[key] for key in order} for n in range(200)]
+    for annotation, data in (
+        (list[Person], people),
+        (dict[str, Person], {f"k{n}": person for n, person in enumerate(people)}),
+        (Any, people),
+    ):
+        text = json.dumps(data)
+        for _ in range(2):  # the second time, the order is known
+            assert parse(text, annotation) == adapter(annotation).validate_python(data)
+            with pytest.raises(OutputError, match="twice"):
+                parse(text.replace('"age": 150', '"age": 150, "age": 7'), annotation)
 
 
 def test_limits():

@@ -13,7 +13,8 @@ from .._schema.target import Target
 from .data import NOT_STRICT, dumps, loads, same
 from .echoes import describes, elision_in, is_schema, may_be_a_schema, placeholder_in
 from .escapes import may_be_misread
-from .fit import Fitter, resembles
+from .fit import Fitter
+from .likeness import resembles
 from .outline import outline_of
 
 Role = Literal["answer", "schema", "template", "unrelated"]

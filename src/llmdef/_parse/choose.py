@@ -10,10 +10,10 @@ from .._schema.problems import invalid
 from .._schema.shape import Shape, spelling
 from . import cues
 from .answer import Answer, Assessor, Role, failure
-from .data import Bare, same
+from .data import Bare, dumps, same
 from .echoes import is_schema
-from .fit import resembles
 from .lazy import pattern
+from .likeness import resembles
 from .scanner import Found
 from .vet import ONLY_THE_ANSWER, doubt, is_example, is_fragment
 
@@ -25,6 +25,7 @@ _BEGINS_LINE = pattern(r"(?:\A|\n|```\w*|>)[ \t*`\ufeff]*\Z")
 _ITEM_LINE = pattern(r"(?m)^ *(?:(?:[-*•]|\d+[.)]) |(\w+):)")
 _SOURCES = pattern(r"\b(?:sources?|references?|citations?|footnotes?)\W*\Z")
 _NOTATION = pattern(r": ?(?:<\w[\w ]*>|(?:string|str|int|integer|number|float|bool|boolean)\b)")
+_WORD = pattern(r"[^\W_]+")
 _UNBRACKET = str.maketrans("{}", "()")
 _CONFLICT = f"The reply holds more than one answer. {ONLY_THE_ANSWER}"
 
@@ -265,9 +266,26 @@ def _corrects(prose: str, old: Entry, new: Entry) -> bool:
     if old.found.broken:
         return True
     was, now = old.answer.data, new.answer.data
+    if not (cues.ADMISSION.search(prose) or _names_the_fault(prose, was, now)):
+        return False
     if "single_item" in new.answer.fixes and "single_item" not in old.answer.fixes:
         return False
     return not _is_patch(was, now, adds=bool(cues.ADDITION.search(prose)))
+
+
+def _names_the_fault(prose: str, was: Any, now: Any) -> bool:
+    """Whether "Wait" or "Sorry" stands alone, or goes on to say what has changed."""
+    words = set(_WORD.findall(cues.INTERJECTION.sub("", prose)))
+    if not words or cues.FAULT.search(prose):
+        return True
+    if isinstance(was, list):
+        if cues.ADDITION.search(prose):
+            return True
+    elif isinstance(was, dict) and isinstance(now, dict):
+        changed = [key for key in was | now if was.get(key) != now.get(key)]
+        was, now = [changed, *map(was.get, changed)], [*map(now.get, changed)]
+    old, new = (set(_WORD.findall(dumps(data).lower())) for data in (was, now))
+    return not words.isdisjoint(old ^ new)
 
 
 def _is_patch(was: Any, now: Any, adds: bool) -> bool:

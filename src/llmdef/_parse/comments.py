@@ -30,6 +30,7 @@ _RETRACTS = pattern(
     r"|beispiel)\b|\bor (?:possibly )?[\d\"']|^or\b|\?|^-?[\d.]+\Z|占位|示例|不确定|错误|猜"
 )
 _COMMENTED_OUT = pattern(r"""["'{\[]|-?[\d.]+,""")
+_THE_END = pattern(r"(?:the )?end(?: of [a-z ]+)?")
 _HEADING_WORDS = 6
 
 LEFT_OUT = "Some of the answer is left out and only hinted at; write all of it, with no comments"
@@ -78,6 +79,6 @@ def may_stand_last(words: str, in_list: bool, place: Place) -> bool:
     """Whether the comment is harmless with only the closing bracket after it."""
     if place is Place.BESIDE:
         return not in_list or cues.is_english(words)
-    if _COMMENTED_OUT.match(words):
+    if _COMMENTED_OUT.match(words) or _THE_END.fullmatch(words):
         return True
     return (not in_list or place is Place.ABOVE) and bool(cues.ABSENCE.search(words))

@@ -38,7 +38,7 @@ REFUSAL = _any(
     r"|(?:must|have to|need to|will|'ll|respectfully) (?:decline|refuse)|i (?:decline|refuse)"
     r"|as an ai|as a language model|not comfortable|(?:sorry|apologi[sz]e|afraid),? (?:but )?"
     rf"{_CANNOT}(?! find)|(?:against|violates?) (?:\w+ ){{0,3}}(?:polic(?:y|ies)|guidelines)"
-    r"|no puedo|lo siento|je ne peux|désolée?|ich kann (?:\w+ ){0,5}nicht"
+    r"|no puedo|je ne peux|(?:lo siento|désolée?)(?![^\n]{0,60}\bcorre)|ich kann (?:\w+ ){0,5}nicht"
     r"|kann ich (?:\w+ ){0,4}nicht"
     r"|tut mir leid|não posso|non posso|mi dispiace|ik kan (?:\w+ ){0,4}niet|не могу",
     "无法|無法|不能(?:帮|回答|提供|处理)|できません|できかね|수 없",
@@ -74,19 +74,34 @@ APOLOGY = _any(rf"{_CANNOT}(?! find)|sorry|apolog\w+", "抱歉|对不起|申し�
 
 # Between two values
 
-CORRECTION = _any(
-    r"wait|oops|whoops|correction|corrected|correcting|correct (?:\w+ )?(?:is|answer|version|one)"
+_INTERJECTION = (
+    r"wait|sorry|apolog\w+|actually|hold on|hang on|hmm+|updated|perdón|pardon|désolée?"
+    r"|entschuldigung|desculp\w+|scusa\w*"
+)
+_ADMISSION = (
+    r"oops|whoops|correction|corrected|correcting|correct (?:\w+ )?(?:is|answer|version|one)"
     r"|(?:my|a|an) (?:mistake|error|typo)|my bad|mistaken|mis(?:read|counted|took|typed|spoke)"
-    r"|scratch that|(?:start|starting) (?:over|again)|i meant|sorry|apolog\w+|actually|fixed"
-    r"|revised|second thoughts?|let me (?:fix|redo|correct|retry|try again|revise|restart)"
-    r"|(?:that|this|it|above)(?:'s| is| was) (?:wrong|incorrect|invalid|not right)|final answer"
-    r"|disregard|ignore (?:that|the above|the previous)|hold on|edit(?=:)|updated|mixed (?:\w+ )?up"
-    r"|(?:had|have|got) (?:\w+ ){1,3}wrong|right (?:one|answer|version)|wrong way (?:a?round)"
-    r"|on (?:re-?reading|reflection|closer \w+)|(?:it|that|this) should (?:be|read|have been)(?=:)"
-    r"|i (?:swapped|confused|miscalculated|overlooked)|strike that|make that|use this instead"
-    r"|korrektur|korrigiert\w*|entschuldigung|corrección|corregid[oa]|me equivoqué|perdón|pardon"
-    r"|corrigée?|correção|corrigid[oa]|correzione|correctie|исправлени\w+",
-    "更正|訂正|정정",
+    r"|scratch that|(?:start|starting) (?:over|again)|i meant|fixed|revised|amend(?:ed)?"
+    r"|second (?:thoughts?|look)|let me (?:fix|redo|correct|retry|try again|revise|restart|rewrite)"
+    r"|(?:that|this|it|above|one)(?:'s| is| was) (?:wrong|incorrect|invalid|not right)|final answer"
+    r"|disregard|ignore (?:that|the above|the previous)|edit(?=:)|mixed (?:\w+ )?up"
+    r"|(?:had|have|got|copied|used|read) (?:\w+ ){1,3}wrong|right (?:one|answer|version)"
+    r"|wrong way a?round|on (?:re-?reading|reflection|closer \w+)"
+    r"|(?:it|that|this) should (?:be|read|have been)(?=:)|i (?:swapped|confused|miscalculated"
+    r"|overlooked)|strike that|make that|use this instead|updated(?: json| answer| version)?(?=:)"
+    r"|korrektur|korrigiert\w*|war falsch|corrección|corregid[oa]|me equivoqué|corrigée?|correção"
+    r"|corrigi[dn]\w+|correzione|correctie|исправлени\w+|ошибка"
+)
+_ADMISSION_IN_SIGNS = "更正|訂正|정정|不对"
+ADMISSION = _any(_ADMISSION, _ADMISSION_IN_SIGNS)
+"""Says outright that what came before was wrong."""
+INTERJECTION = _any(_INTERJECTION)
+"""May begin a correction, and may as well begin an addition."""
+CORRECTION = _any(f"{_INTERJECTION}|{_ADMISSION}", _ADMISSION_IN_SIGNS)
+FAULT = _any(
+    r"not|no|wrong|incorrect|error|should|instead|really|says|younger|older|higher|lower|earlier"
+    r"|later|bigger|smaller|fewer|only|re-?(?:check|count|read|comput|calculat)\w*|double-check",
+    "n't",
 )
 NO_CORRECTION = _any(
     r"or|alternative\w*|option|if|unless|either|might|maybe|perhaps|possibly|could(?! not|n't)"
@@ -95,6 +110,7 @@ NO_CORRECTION = _any(
     r"|error)s?"
     r"|(?:first|original|previous|earlier|above) (?:\w+ )?(?:is|was) (?:right|correct|fine)"
     r"|never ?mind|stands|another|second (?:person|one|record|item|entry)|as well|too"
+    r"|both|next(?=:)|otra|autre|andere"
     r"|oder|vielleicht|auch|nicht|wenn|falls|ou|peut-être|aussi|pas|si|o|quizás?|tal vez|también"
     r"|talvez|também|oppure|forse|anche|misschien|ook|или|возможно|также",
     r"[?？]|或|可能|也|还有|または|かも|또는",
@@ -182,12 +198,14 @@ FOOTNOTE = pattern(r"(?m)^\W{0,3}\[\^?\d+\].*")
 EXAMPLE = _any(
     r"for (?:example|instance)|examples?|samples?|templates?|such as|look(?:s|ed)? (?:\w+ )?like"
     r"|something like|hypothetical\w*|suppose|imagine|pretend|placeholders?|dummy|fictional|mock"
-    r"|made.up|illustrat\w+|typical|generic|(?:wrong|incorrect|invalid|bad) \w+|draft"
+    r"|made.up|illustrat\w+|typical|generic|draft"
+    r"|(?:wrong|incorrect|invalid|bad) \w+"
     r"|first (?:try|guess)"
     r"|you (?:gave|sent|provided|showed|wrote)|previously|initially|at first"
     r"|(?:input|original|previous)(?= ?(?:answer|json|data|version|record|was|is)?(?: was"
     r"| is)?\W*\Z)"
-    r"|(?:valid|correct|proper) \w+ (?:has|is|looks)|(?:must|should) (?:follow|match|have|look)"
+    r"|(?<!the )(?:valid|correct|proper) \w+ (?:has|is|looks)"
+    r"|(?:must|should) (?:follow|match|have|look)"
     r"|an? \w+ would be|stand-in|first attempt|old \w+ was"
     r"|(?:allowed|permitted) \w+ (?:is|are)|choose from|options|(?:wrong|incorrect|invalid)(?=:)"
     r"|going to (?:answer|say)|(?:first|initial) (?:thought|instinct)|did you mean|your \w+ was"
@@ -228,7 +246,8 @@ CONDITION = _any(
 DENIAL = pattern(
     r"(?:\bnot(?: to \w+)?|n't|\berror for|\bexcluded?|\bremoved|\brejected|\bskipped|\bnever"
     r"|\binstead of|\brather than|\bavoid|\bexcept|\bexcluding|\bnicht|\bpas"
-    r"|\bno es|不是)(?: (?:be|return|use|say|output|give|include|answer|this|these|the))*[\s:`]*\Z"
+    r"|\bno es|不是)(?: (?:be|return|use|say|output|give|include|answer|this|these|the"
+    r"|one))*[\s:`]*\Z"
 )
 """Ends the words just before something that is not the answer."""
 ASIDE = _any(

@@ -13,17 +13,12 @@ from .._schema.shape import ANY, UNDECLARED, Shape, spelling
 from .data import MAX_DEPTH, Bare, dumps, same
 from .escapes import Unclear
 from .lazy import pattern
-from .scalars import MISFIT, NO_VALUE, read_scalar, typed
-from .scanner import Scanner
+from .likeness import decode, is_encoded, is_evidently, may_be_one_item, resembles
+from .scalars import MISFIT, read_scalar, typed
 from .values import TooDeep
-from .wrappers import COMMENTARY, is_call, qualifies, wrapping_key
+from .wrappers import COMMENTARY, is_call, qualifies, wrapping_key, wraps_itself
 
 _EXACT: dict[str, Any] = {"str": str, "int": int, "bool": bool}
-_SEVERAL = pattern(
-    r"[,;|/&+\n，、和\[{]| (?:und|et|y|e|en|och|и) "
-    r"|\b(?:and|or|no|not|cannot|[Ss]orry|No|I|[Uu]nable|any|all)\b|n't"
-    r"|^\s*[-*•]"
-)
 _NOT_A_VALUE = pattern(r"[-+]?(?:nan|inf|infinity|undefined|[\d.].*)", re.I)
 _IGNORED_DATA = "extra_keys"
 
@@ -192,7 +187,7 @@ class Fitter:
         accepted = shape.accepted
         if not data.keys() <= accepted.keys() and (inner := self._unwrap(data, shape, path)):
             return inner[0]
-        if not path and not lenient and _wraps_itself(data, shape):
+        if not path and not lenient and wraps_itself(data, shape):
             self.fixes.append("wrapper")
             return self._object(next(iter(data.values())), shape, path, lenient)
         given = {accepted[key] for key in data if key in accepted}
@@ -280,7 +275,7 @@ class Fitter:
         if key is None or shape.field_for(key) or (path and shape.kind not in ("object", "list")):
             return None
         held = data[key]
-        if shape.kind == "list" and not isinstance(held, list | dict) and not _is_encoded(held):
+        if shape.kind == "list" and not isinstance(held, list | dict) and not is_encoded(held):
             return None
         value, trial = self._trial(held, shape, path, self.spare)
         if not resembles(value, shape) or (
@@ -304,19 +299,21 @@ class Fitter:
 
     def _reshape(self, data: Any, shape: Shape, path: Path) -> Any:
         """For a container where there should be none, or another, or the reverse."""
-        if _is_encoded(data) and (decoded := _decode(data)) is not None:
+        if is_encoded(data) and (decoded := decode(data)) is not None:
             self.fixes.append("encoded_json")
             return self.fit(decoded, shape, path)
-        as_item = shape.kind == "list" and not shape.prefix and _may_be_one_item(data, path)
+        as_item = shape.kind == "list" and not shape.prefix and may_be_one_item(data, path)
         as_item = as_item and all(option.kind != "list" for option in (shape.item or ANY).options)
+        # For a list of lists, [1, 2] may be one row as well as two.
+        as_item = as_item and not (path and isinstance(path[-1], int))
         if as_item:
             value, trial = self._trial(data, shape.item or ANY, (*path, 0), self.spare)
-            if not trial.misfits and _is_evidently(value, shape.item or ANY):
+            if not trial.misfits and is_evidently(value, shape.item or ANY):
                 self._commit(trial, "single_item")
                 return [value]
         if type(data) is dict and (inner := self._unwrap(data, shape, path)):
             return inner[0]
-        if as_item and type(data) is dict and _is_evidently(value, shape.item or ANY):
+        if as_item and type(data) is dict and is_evidently(value, shape.item or ANY):
             self._commit(trial, "single_item")
             return [value]
         if type(data) is list and not path and (inner := self._from_list(data, shape)):
@@ -343,53 +340,6 @@ class Fitter:
 _STRING = Shape("str")
 
 
-def resembles(data: Any, shape: Shape) -> bool:
-    """Whether fitted data is an attempt at this shape, valid or not."""
-    kind = shape.kind
-    if kind == "union":
-        return any(resembles(data, member) for member in shape.members)
-    if kind == "object":
-        if not isinstance(data, dict):
-            return False
-        if shape.lenient and shape.extra is None and any(f.required for f in shape.fields.values()):
-            return True  # the user's own code may make the fields out of other keys
-        return not data or not shape.fields or any(shape.field_for(key) for key in data)
-    if kind == "list":
-        return isinstance(data, list) and (
-            not data or any(resembles(item, shape.child(i)) for i, item in enumerate(data[:20]))
-        )
-    return kind == "any" or (data is None if kind == "null" else not isinstance(data, dict | list))
-
-
-def _is_evidently(data: Any, shape: Shape) -> bool:
-    """Whether data is one item of this shape, and not some other thing that would pass for one."""
-    if isinstance(data, dict):
-        return any(key in option.accepted for option in shape.options for key in data)
-    return True
-
-
-def _may_be_one_item(data: Any, path: Path) -> bool:
-    if isinstance(data, str):
-        return not (_SEVERAL.search(data) or NO_VALUE.fullmatch(data))
-    # A lone number may be how many there are, and zero or false that there are none.
-    return isinstance(data, dict) or (bool(path) and bool(data) and data is not True)
-
-
-def _is_encoded(data: Any) -> bool:
-    return isinstance(data, str) and data.lstrip().startswith(("{", "[", "```", '"{', '"['))
-
-
-def _decode(text: str) -> Any:
-    scanner = Scanner()
-    scanner.feed(text, final=True)
-    if len(scanner.found) != 1 or scanner.value:
-        return None
-    (found,) = scanner.found
-    around = found.before + "".join(scanner.prose)
-    has_words = "unquoted_values" in found.fixes
-    return None if found.faults or has_words or around.strip('"` \r\n\t') else found.data
-
-
 def _ruled_out(data: dict[str, Any], member: Shape) -> bool:
     """Whether a tag in the data names another member of the union."""
     for field in member.fields.values():
@@ -407,16 +357,6 @@ def _cost(trial: Fitter) -> tuple[int, int, int]:
 def _agree(one: Any, other: Any) -> bool:
     numbers = isinstance(one, int | Decimal) and isinstance(other, str)
     return same(one, other) or (numbers and str(one) == other)
-
-
-def _wraps_itself(data: dict[str, Any], shape: Shape) -> bool:
-    """As in {"result": {"result": 1}}, where the field has no room for an object."""
-    if len(data) != 1:
-        return False
-    ((key, held),) = data.items()
-    if type(held) is not dict or key not in held or key not in shape.accepted:
-        return False
-    return all(option.kind not in ("object", "any") for option in shape.child(key).options)
 
 
 def _listed(keys: list[str]) -> str:

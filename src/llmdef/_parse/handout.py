@@ -10,8 +10,9 @@ from .answer import Assessor
 from .choose import CITED_AT_MOST, is_aside
 from .data import Bare, dumps
 from .echoes import elision_in, is_schema, placeholder_in
-from .fit import Fitter, resembles
+from .fit import Fitter
 from .lazy import pattern
+from .likeness import resembles
 from .outline import GROUPED, SPACED, Outline
 from .scanner import Found
 from .values import Value

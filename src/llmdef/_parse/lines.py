@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
 from .._schema.shape import Shape, spelling
@@ -13,11 +14,13 @@ from .lazy import pattern
 from .scalars import NO_VALUE
 from .scanner import Scanner
 from .values import TooDeep
+from .wrappers import is_no_answer
 
 _PAIR = pattern(
     r"""(?:(?:[-*•+]|\d{1,3}[.)]) +)?[*_`"]{0,2}([^\W\d][\w -]{0,60}?)[*_`"]{0,2}(?: ?[:：]| =)"""
     r"(?:\*\*|__)?(?:[ \t]+|(?<=：)|\Z)(.*)"
 )
+_NEXT_PAIR = pattern(r"(?:[,;]| \|) (?=\**([^\W\d][\w -]{0,40}?)\**(?::| =)\** )")
 _BULLET = pattern(r"(?:[-*•+]|(\d{1,6})[.)])(?: +(.*)|\Z)")
 _FENCED = pattern(r"(?m)^[ \t]*(?:```|~~~)(\w*)[ \t]*\r?$")
 _NOT_AN_ITEM = pattern(
@@ -33,7 +36,7 @@ _LEADS_UP = pattern(
     r"sure|certainly|of course|okay|ok|#.*|here\b.*|i(?:'ve| have)? (?:\w+ed|read|found) .*"
 )
 _ADVISES = pattern(
-    r"\b(?:please|before|once|to (?:help|answer|proceed|continue|do)|what|missing|problems?"
+    r"\b(?:please|before|once|to (?:help|answer|proceed|continue|do)|what i|missing|problems?"
     r"|issues? with|limitations?|next steps|instructions|requirements|assumptions|unclear"
     r"|blank|empty|instead|alternatives|resources|tell me|send)\b"
 )
@@ -76,8 +79,10 @@ def lines_in(text: str, shape: Shape, names: frozenset[str]) -> Block | None:
     item = shape.core.item
     if item and all(o.kind not in ("object", "list", "any") for o in item.options):
         block = _bullets(lines, item)
+    elif shape.core.extra and not shape.core.fields:
+        block = _entries(lines, shape.core.extra) or _pairs(lines, shape, names)
     else:
-        block = _pairs(lines, shape, names)
+        block = _pairs(_one_per_line(lines, names), shape, names)
     return block and block._replace(before=before + block.before, after=block.after + after)
 
 
@@ -126,13 +131,40 @@ def _is_an_item(line: str, count: int) -> bool:
     folded = cues.fold(line)
     if _NOT_AN_ITEM.search(line) or NO_VALUE.fullmatch(line) or _ADDRESSES.search(folded):
         return False
-    if any(cue.search(folded) for cue in (cues.REFUSAL, cues.INABILITY, cues.INCOMPLETE)):
+    if any(cue.search(folded) for cue in (cues.REFUSAL, cues.CANNOT, cues.INCOMPLETE)):
         return False
     # A few words in any language are a name. A sentence has to be readable to be trusted.
     is_sentence = len(line.split()) > 3 or line.endswith((".", "。")) or count == 1
     if is_sentence and not cues.is_english(folded):
         return False
-    return count > 1 or not cues.NEGATION.search(folded)
+    return count > 1 or not (cues.NEGATION.search(folded) or cues.INABILITY.search(folded))
+
+
+def _entries(lines: list[str], values: Shape) -> Block | None:
+    """A map has no keys to know it by, so all lines must be entries, and none may hold text."""
+    pairs = [_PAIR.fullmatch(line) for line in lines]
+    is_typed = all(o.kind in ("int", "float", "decimal", "bool", "label") for o in values.options)
+    if len(pairs) < 2 or not is_typed or _is_unfinished(lines[-1][-20:]):
+        return None
+    data: dict[str, Any] = {}
+    for pair in pairs:
+        if not (pair and pair[2]) or is_no_answer(pair[1]):
+            return None
+        _put(data, pair[1], _value(pair[2]))
+    return Block("", data, "", "key_value_lines")
+
+
+def _one_per_line(lines: list[str], names: frozenset[str]) -> list[str]:
+    """Splits `name: Ann, age: 30`. Among other lines, that may as well be one value."""
+
+    def split(found: re.Match[str]) -> str:
+        return "\n" if spelling(found[1]) in names else found[0]
+
+    if len(lines) == 1:
+        return _NEXT_PAIR.sub(split, lines[0]).split("\n")
+    if any(_PAIR.fullmatch(line) and "\n" in _NEXT_PAIR.sub(split, line) for line in lines):
+        raise Unclear("Several fields stand on one line")
+    return lines
 
 
 def _pairs(lines: list[str], shape: Shape, names: frozenset[str]) -> Block | None:

@@ -33,7 +33,7 @@ _DESCRIBES = pattern(
     r"|cover|captur|represent|reflect|describ|summari|show|list|use|keep|work|do\b|help|pars|fit"
     r"|come|came from|says?|states?|mention|refer|hold|indicat|appear|set|left|inferred|calculat"
     r"|assum|adher|provid|give|meet|satisf|round|convert|express|\w+ (?:fields"
-    r"|keys|items|entries)|the only|imported|saved|written|spel[lt]|a pleasure)"
+    r"|keys|items|entries)|the only|(?<=are )the|imported|saved|written|spel[lt]|a pleasure)"
 )
 _ON_THE_WRITER = pattern(r"\b(?:i|my)\b(?!\.e|(?:'m| am|'d be)?\W*\Z)")
 _ACCOUNTS = pattern(

@@ -11,7 +11,8 @@ from .answer import Assessor
 from .choose import is_aside
 from .data import Bare
 from .echoes import elision_in, is_schema
-from .fit import Fitter, resembles
+from .fit import Fitter
+from .likeness import resembles
 from .position import answer_depth
 from .scanner import Scanner
 from .values import TooDeep

@@ -30,7 +30,11 @@ _CONTINENTAL = pattern(
 )
 _ONE_GROUP = pattern(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _FROM_CONTINENTAL = str.maketrans(",", ".", ". \u202f\u00a0")
-_TO_ASCII = str.maketrans("−－＋．，０１２３４５６７８９٠١٢٣٤٥٦٧٨٩", "--+.," + "0123456789" * 2)
+_TO_ASCII = str.maketrans(
+    "−－＋．，０１２３４５６７８９٠١٢٣٤٥٦٧٨٩",
+    "--+.," + "0123456789" * 2,
+    "\u200b\u200e\u200f\ufeff",
+)
 _POINT_OR_THOUSANDS = pattern(r"[+-]?[1-9][0-9]{0,2}\.000")
 _MONTHS = "january february march april may june july august september october november december"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from .._records import Path, Problem
-from .comments import LEFT_OUT, Place, fault_in, may_stand_last, words_of
+from .comments import DISPUTED, LEFT_OUT, Place, fault_in, may_stand_last, words_of
 from .data import LITERALS, MAX_DEPTH, NOT_STRICT, NUMBER, Bare, decode_at, number, same, unquoted
 from .escapes import Unclear
 from .lazy import pattern
@@ -208,7 +208,8 @@ class Value:
             place = Place.ABOVE
         elif on_own_line or (in_list and self._expect == _ITEM and comment.startswith("/*")):
             place = Place.BETWEEN
-        if fault := fault_in(words, in_list, place):
+        fault = fault_in(words, in_list, place)
+        if fault and not (fault is DISPUTED and place is Place.BESIDE and _ends_in_null(frame)):
             self.faults.append(Problem(self.path, fault))
         elif not (place is Place.BESIDE and frame.annotated):
             frame.due = frame.due if may_stand_last(words, in_list, place) else len(frame.data)
@@ -332,6 +333,11 @@ class Value:
         else:
             message = f"The key {key[:80]!r} is given twice with different values; give it once"
             self.faults.append(Problem(self.path, message))
+
+
+def _ends_in_null(frame: Frame) -> bool:
+    """A doubt beside null only explains it."""
+    return frame.closer == "}" and next(reversed(frame.data.values()), 0) is None
 
 
 def is_torn(item: Any) -> bool:

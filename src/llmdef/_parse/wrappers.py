@@ -39,12 +39,18 @@ _BESIDE_PROPERTIES = frozenset(("type", "title", "required", "description", "add
 CALL_KEYS = frozenset(("arguments", "args", "parameters", "params", "input", "actioninput"))
 
 
+def is_no_answer(key: str) -> bool:
+    """Whether the key names an error, an example, a remark or the like."""
+    name = spelling(key)
+    return name in COMMENTARY or bool(_NOT_AN_ANSWER.search(name))
+
+
 def may_wrap(key: str, shape: Shape) -> bool:
     """Whether the answer could stand under this key, which is no field of it."""
     name = spelling(key)
     if name in _GENERIC:
         return True
-    if _NOT_AN_ANSWER.search(name) or name in COMMENTARY:
+    if is_no_answer(key):
         return False
     # {"is_safe": true} or {"temperature": 21} may answer some other question.
     if any(option.kind in ("list", "object", "label") for option in shape.options):
@@ -62,6 +68,16 @@ def wrapping_key(data: dict[str, Any], shape: Shape) -> str | None:
         if may_wrap(key, shape) and all(_is_padding(k, data, key) for k in data if k != key)
     ]
     return keys[0] if len(keys) == 1 else None
+
+
+def wraps_itself(data: dict[str, Any], shape: Shape) -> bool:
+    """As in {"result": {"result": 1}}, where the field has no room for an object."""
+    if len(data) != 1:
+        return False
+    ((key, held),) = data.items()
+    if type(held) is not dict or key not in held or key not in shape.accepted:
+        return False
+    return all(option.kind not in ("object", "any") for option in shape.child(key).options)
 
 
 def is_call(data: dict[str, Any]) -> bool:

@@ -219,6 +219,7 @@ class _Builder:
                 shape.spell(label, label)
         for member, label in zip(note.members, labels, strict=False):
             shape.spell(member.name, label)
+            shape.spell(f"{type(member).__name__}.{member.name}", label)
 
     def _fill_object(self, shape: Shape, schema: dict[str, Any], note: Note) -> None:
         shape.title = spelling(str(schema.get("title", "")))
