@@ -176,7 +176,7 @@ def test_the_short_way_changes_no_outcome(monkeypatch):
 
 RUNS = [
     *"[{]}\"'`\\ \n,:#<“1-*(",
-    *("a(b=", "the a. ", "# a\n"),
+    *("x", "a(b=", "the a. ", "# a\n"),
     *("[]", "{}", "[1]", "[a ", '{"a', '{"a":1}', '"a" ', "a: b\n", "- a\n", "```\n", "/*", "\\n"),
     *(
         "<think>",
@@ -211,6 +211,7 @@ def cpu_seconds(annotation, text, streamed):
 def test_time_grows_in_step_with_the_input(run):
     for annotation, opening, ending in (
         (Person, "", ""),
+        (Person, '{"name": "a", "age": 1}\n', ""),
         (list[int], "[", "]"),
         (Facts, '{"facts": ["', '"]}'),
         (Person, '{"name": "a", "age": ', "}"),

@@ -56,7 +56,7 @@ _OFFERS_THE_REST = pattern(
     r"|i (?:continue|go on))\b"
 )
 _COMMENT = pattern(r"(?://|/\*|\()([^\n)]*)")
-_RESTATED = pattern(r"(\w+)[`\"']? ?(?:is|was|=|:|to) [`\"']?(\d+(?:\.\d+)?)(?![\d,]\d)")
+_RESTATED = pattern(r"\b(\w++)[`\"']? ?(?:is|was|=|:|to) [`\"']?(\d+(?:\.\d+)?)(?![\d,]\d)")
 
 
 def refusal_in(prose: str, *, mild: bool) -> OutputError | None:
