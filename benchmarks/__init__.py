@@ -1,0 +1,1 @@
+"""llmdef measured beside its peers. `python -m benchmarks --help` lists the parts."""

@@ -1,0 +1,21 @@
+"""The parts by name. Each is imported only in the process that runs it."""
+
+from importlib import import_module
+
+PARTS = {
+    "tokens": "prompt_tokens.run",
+    "messy": "messy.run",
+    "patch": "messy.run_patch",
+    "parser": "others.run_parser",
+    "cpu": "cpu.run",
+    "startup": "startup.run",
+    "streaming": "streaming.run",
+    "bulk": "bulk.run",
+    "rate": "others.run_rate_limit",
+    "accuracy": "accuracy.run",
+}
+
+
+def run_part(name, quick):
+    module, function = PARTS[name].split(".")
+    return getattr(import_module(f"{__package__}.{module}"), function)(quick)

@@ -1,0 +1,1 @@
+"""Seeded extraction tasks with known answers, in a tuning part and a held-out part."""
