@@ -14,6 +14,7 @@ from typing import Any
 from ._account import excerpt, printable
 from ._errors import ConfigError, LLMError
 from ._parse import Parser, Reading, dumps
+from ._prompt.values import as_json, as_text
 from ._review import ReviewQueue
 from ._schema.notation import notation
 from ._schema.target import Target
@@ -57,6 +58,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     resolve.set_defaults(run=_resolve)
 
+    dismiss = actions.add_parser("dismiss", help="delete an entry and its correction")
+    dismiss.add_argument("id", type=int)
+    dismiss.set_defaults(run=_dismiss)
+
     export = actions.add_parser("export", help="the corrections as JSON Lines")
     export.add_argument("file", nargs="?", help="default: standard output")
     export.set_defaults(run=_export)
@@ -67,8 +72,9 @@ def _list(queue: ReviewQueue, options: argparse.Namespace) -> Iterator[str]:
     entries = queue.entries(options.status)
     for entry in entries:
         status = "resolved" if entry.resolved else "open"
+        kind, given = entry.error.partition(":")[0], excerpt(as_json(entry.arguments), 80)
         created = f"{entry.created:%Y-%m-%d %H:%M}Z"
-        yield f"{entry.id:>4}  {created}  {status:<8}  {excerpt(entry.error, 120)}"
+        yield f"{entry.id:>4}  {created}  {status:<8}  {entry.function}  {kind}  {given}"
     if not entries:
         yield "No entries." if options.status == "all" else f"No {options.status} entries."
 
@@ -77,10 +83,7 @@ def _show(queue: ReviewQueue, options: argparse.Namespace) -> Iterator[str]:
     entry = queue.get(options.id)
     yield entry.account()
     for name, value in entry.arguments.items():
-        text = (
-            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=repr)
-        )
-        yield from _section(f"Argument {name}", text)
+        yield from _section(f"Argument {name}", as_text(value))
     for number, attempt in enumerate(entry.attempts, 1):
         if attempt.reply:
             yield from _section(f"Reply {number}", attempt.reply)
@@ -104,6 +107,13 @@ def _resolve(queue: ReviewQueue, options: argparse.Namespace) -> Iterator[str]:
 
     queue._resolve(entry.id, read, options.function and _imported(options.function))
     yield f"Entry {entry.id} is resolved."
+    if not options.function:
+        yield "It was held to the stored schema. With --function, your validators run too."
+
+
+def _dismiss(queue: ReviewQueue, options: argparse.Namespace) -> Iterator[str]:
+    queue.dismiss(options.id)
+    yield f"Entry {options.id} is deleted."
 
 
 def _imported(name: str) -> Any:

@@ -80,11 +80,20 @@ _OWNED_PARAMS = {
 
 def checked(options: Mapping[str, Any]) -> Layer:
     """A normalised copy of `options`. Raises ConfigError for an unknown name or a bad value."""
-    return _checked(options, _CHECKS, "Other litellm parameters go in params={...}.")
+    return _checked(
+        options, _CHECKS, "Limits go to map(), other litellm parameters in params={...}."
+    )
 
 
 def checked_bulk(options: BulkOptions) -> BulkOptions:
-    return cast(BulkOptions, _checked(options, _BULK_CHECKS, "Others go in with_options()."))
+    return cast(
+        BulkOptions,
+        _checked(
+            options,
+            _BULK_CHECKS,
+            "Other options go in with_options(), and further arguments through starmap.",
+        ),
+    )
 
 
 def _checked(options: Mapping[str, Any], checks: Mapping[str, Any], elsewhere: str) -> Layer:

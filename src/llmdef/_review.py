@@ -90,11 +90,16 @@ class ReviewQueue:
             raise InvalidOutputError(f"Not a valid answer for entry {id}: {reasons}", problems)
         self._database.execute("UPDATE entries SET correction = ? WHERE id = ?", [reading.json, id])
 
+    def dismiss(self, id: int) -> None:
+        """Delete an entry, with its correction if it has one."""
+        self._database.execute("DELETE FROM entries WHERE id = ?", [self.get(id).id])
+
     def examples(self, function: Callable[..., Any] | str) -> list[tuple[dict[str, Any], Any]]:
-        """A function's corrections as (input, output) pairs, for the `examples` option."""
+        """A function's corrections as (input, output) pairs, one per input, for `examples`."""
         name = function if isinstance(function, str) else _plan_of(function).name
         entries = self._select("correction NOT NULL AND function = ?", name)
-        return [(entry.arguments, entry.correction) for entry in entries]
+        latest = {json.dumps(stored_arguments(entry.arguments)): entry for entry in entries}
+        return [(entry.arguments, entry.correction) for entry in latest.values()]
 
     def export(self, path: str | os.PathLike[str]) -> int:
         """Write the corrections as JSON Lines, private like the queue. Returns how many."""

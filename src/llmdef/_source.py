@@ -77,7 +77,12 @@ class Source:
             definition.qualname.rpartition("<locals>.")[2],
             definition.target,
             settings,
-            Template(instruction, list(definition.signature.parameters), definition.receiver),
+            Template(
+                instruction,
+                list(definition.signature.parameters),
+                definition.receiver,
+                definition.result.text_parameters,
+            ),
             definition.bind_example,
             self.checks,
             definition.result.yields_items,

@@ -15,6 +15,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from ._account import excerpt
 from ._doubles import Double, installed
 from ._errors import ConfigError
 from ._options import checked
@@ -84,7 +85,7 @@ def script(*replies: Any) -> Iterator[list[dict[str, Any]]]:
 
 def no_requests() -> AbstractContextManager[None]:
     """Fail any request that would reach a model. Fakes and scripts inside it still work."""
-    return _refusing("A test tried to send a request to {}. Use fn.fake or script.", {})
+    return _refusing("A test tried to ask {} about {!r}. Use fn.fake or script.", {})
 
 
 def replay(cache: str | os.PathLike[str]) -> AbstractContextManager[None]:
@@ -92,12 +93,13 @@ def replay(cache: str | os.PathLike[str]) -> AbstractContextManager[None]:
     layer = checked({"cache": cache})
     if not os.path.exists(layer["cache"]):
         raise ConfigError(f"There is no cache at {cache}. Record it with override(cache=...).")
-    return _refusing("The cache has no answer from {} for this call. Record it again.", layer)
+    return _refusing("The cache has no answer from {} to {!r}. Record it again.", layer)
 
 
 def _refusing(message: str, layer: dict[str, Any]) -> AbstractContextManager[None]:
     def respond(request: Request) -> Any:
-        raise UnexpectedRequest(message.format(request.body["model"]))
+        asked = excerpt(str(request.body["messages"][-1]["content"]))
+        raise UnexpectedRequest(message.format(request.body["model"], asked))
 
     return installed(Double(_Responder(respond), layer))
 

@@ -46,10 +46,11 @@ def test_misused_checks_are_config_errors(server, via):
     function = via.function(Person)
     with pytest.raises(ConfigError, match="'txet'"):
         function.check(lambda result, txet: None)
-    function.check(lambda result: result.age > 99)
-    server.script(ANN_JSON)
-    with pytest.raises(ConfigError, match="raise ValueError"):
-        via.call(function, "x")
+    for check in (lambda result: result.age > 99, lambda result: "too young"):
+        (copy := function.with_options()).check(check)
+        server.script(ANN_JSON)
+        with pytest.raises(ConfigError, match="raise ValueError"):
+            via.call(copy, "x")
 
 
 def test_a_check_on_a_copy_leaves_the_original_alone(server, via):

@@ -108,6 +108,7 @@ class Visit:
         ({date(2026, 1, 2): Decimal("1.10"), 3: Level.HIGH}, '{"2026-01-02":"1.10","3":"HIGH"}'),
         (Path("/etc/hostname"), "/etc/hostname"),
         (b"bytes", "bytes"),
+        ([float("nan"), pd.NA, pd.NaT], "[null,null,null]"),
         (range(3), "[0,1,2]"),
         (
             pd.DataFrame({"n": range(99)}),

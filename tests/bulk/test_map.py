@@ -177,3 +177,10 @@ def test_rows_that_were_paid_for_are_delivered_when_a_run_stops(server, via):
     with pytest.raises(ProviderError, match="402"):
         via.collect(lambda: function.map(rows(500), concurrency=2), got)
     assert not got[0].ok and [call.value for call in got[1:]] == doubled(9)[1:]
+
+
+def test_a_blank_cell_is_a_failed_row_and_no_request(server, via):
+    server.respond = double
+    calls = via.collect(lambda: via.function(int).map([None, float("nan"), pd.NA, "#1"]))
+    assert all("missing value" in str(call.error) for call in calls[:3])
+    assert calls[3].value == 2 and len(server.requests) == 1

@@ -88,7 +88,10 @@ def test_only_what_the_model_saw_is_stored_and_media_survives(queue):
 
     fail(queue, Desk().read, Image(png()))
     assert queue.get(1).arguments == {"self": {"name": "front"}, "scan": Image(png())}
-    queue.resolve(1, 3)
+    fail(queue, Desk().read, Image(png()))
+    queue.resolve(1, 2)
+    queue.resolve(2, 3)
+    assert [answer for _, answer in queue.examples(Desk.read)] == [3]
     taught = Desk().read.with_options(model="openai/m", examples=queue.examples(Desk.read))
     first, _, last = taught.request(Image(png()))["messages"][-3:]
     assert first == last
@@ -107,6 +110,7 @@ def test_the_command_line(queue):
     assert "adult" in outputs[0] and "owned" in outputs[1]
     assert json.loads(outputs[2])["input"] == {"text": nasty}
     assert all(text.replace("\n", "").isprintable() for text in outputs)
+    assert cli(queue, "dismiss", "2").returncode == 0 and queue.entries() == []
     assert "no entry 9" in cli(queue, "show", "9").stderr
 
 
@@ -133,3 +137,9 @@ def test_processes_share_it_and_a_kill_loses_nothing_stored(queue):
     fail(queue, adult, "after")
     assert len(queue.entries()) > seen
     assert sqlite3.connect(queue.path).execute("PRAGMA integrity_check").fetchone() == ("ok",)
+
+
+def test_a_fake_s_failure_is_not_queued(queue):
+    with adult.fake(InvalidOutputError("no")):
+        assert not adult.with_options(review=queue).run("x").ok
+    assert queue.entries() == []

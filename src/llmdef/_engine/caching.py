@@ -122,8 +122,9 @@ def _endpoint(model: Model) -> list[str | None]:
 
 
 def _deciding(params: Mapping[str, Any]) -> list[Any]:
-    """The parameters that bear on the answer: a new key or timeout keeps the cache."""
-    return sorted(item for item in without_secrets(params).items() if item[0] != "timeout")
+    """The parameters that bear on the answer: a new key, timeout or price keeps the cache."""
+    kept = without_secrets(params).items()
+    return sorted(item for item in kept if item[0] != "timeout" and "cost" not in item[0])
 
 
 def _encoded(data: Any) -> bytes:

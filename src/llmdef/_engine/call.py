@@ -133,7 +133,7 @@ def _failed(job: Job, error: CallError) -> Steps[Call[Any]]:
     detail = f" ({error.kind}, status {error.status})" if isinstance(error, ProviderError) else ""
     log.warning("%s failed after %s: %s%s", name, tries, type(error).__name__, detail)
     try:
-        if settings.review is not None:
+        if settings.review is not None and not job.fake:
             yield from invoke(settings.review._add, done, job.shown, job.plan)
         # Once items have gone out, no other value can stand in for the answer.
         if settings.has_fallback and not _is_bad_key(error) and not job.delivered:

@@ -51,9 +51,14 @@ def run_checks(
             verdict = yield from invoke(check.function, value, **wanted)
         except ValueError as error:
             return [Problem(path, str(error) or "The answer failed a check.")]
-        if verdict is False and value is not False:
+        # Returning the result is harmless; returning a verdict would pass for approval.
+        if (
+            isinstance(verdict, bool | str)
+            and verdict is not True
+            and type(verdict) is not type(value)
+        ):
             raise ConfigError(
-                f"{getattr(check.function, '__name__', 'A check')} returned False. To reject an "
-                "answer, raise ValueError with a message that tells the model what to change."
+                f"{getattr(check.function, '__name__', 'A check')} returned {verdict!r}. To reject "
+                "an answer, raise ValueError with a message that tells the model what to change."
             )
     return []

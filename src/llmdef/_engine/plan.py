@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
 
+from .._account import excerpt
 from .._errors import ConfigError, OutputError
 from .._model import Model, is_secret
 from .._parse import Parser, Reading, dumps
@@ -124,7 +125,10 @@ class Plan:
             arguments = self.bind_example(given)
             reading = read_value(self.target, output, Arguments(arguments))
             if reading.error or reading.json is None:
-                raise ConfigError(f"Example {number} of {self.name} is not valid: {reading.error}")
+                raise ConfigError(
+                    f"Example {number} of {self.name}, for {excerpt(repr(given), 80)}, is not "
+                    f"valid: {reading.error}"
+                )
             answer = output if self.target.is_text else reading.json
             examples.append((self.template.render(arguments).content, answer))
         return examples

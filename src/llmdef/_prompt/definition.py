@@ -6,7 +6,6 @@ import collections.abc as abc
 import inspect
 import os
 import re
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
@@ -31,6 +30,8 @@ class Result:
     annotation: Any
     yields_items: bool
     parameter_notes: tuple[str, ...]
+    """Descriptions given as Annotated[T, Field(description=...)]."""
+    text_parameters: tuple[str, ...]
     local_types: dict[str, Any]
     mentions_self: bool
 
@@ -52,7 +53,6 @@ class Definition:
             )
         self.function: Callable[..., Any] | None = function
         self.identity = os.urandom(8)
-        self.annotations = {} if sys.version_info >= (3, 14) else function.__annotations__
         self.name, self.qualname = function.__name__, function.__qualname__
         self.module = function.__module__
         self.signature = signature_of(function)
@@ -79,7 +79,16 @@ class Definition:
 
     def __getstate__(self) -> dict[str, Any]:
         self._settle()
-        return {**vars(self), "_target": None, "_scope": None, "function": None}
+        # Annotations have done their work, and unresolved ones hold on to their module.
+        parameters = [p.replace(annotation=p.empty) for p in self.signature.parameters.values()]
+        left_behind = dict.fromkeys(("_target", "_scope", "function"))
+        return {**vars(self), **left_behind, "signature": inspect.Signature(parameters)}
+
+    @property
+    def annotations(self) -> dict[str, Any]:
+        named = {name: p.annotation for name, p in self.signature.parameters.items()}
+        named["return"] = self.signature.return_annotation
+        return {name: value for name, value in named.items() if value is not self.signature.empty}
 
     def _settle(self) -> None:
         """Resolve the annotation and build the target, unless that must wait for a class."""
@@ -114,7 +123,17 @@ class Definition:
     def _read_result(self, scope: Scope) -> Result:
         declared = self.signature.return_annotation
         annotation = None if declared is self.signature.empty else scope.resolve(declared)
-        if annotation in (None, type(None)) or isinstance(annotation, TypeVar):
+        if isinstance(annotation, TypeVar):
+            raise ConfigError(
+                f"{self.qualname} returns a type variable, which is unknown at run time. Name the "
+                "type, or pass it to StructuredLLM.complete_model."
+            )
+        if (
+            get_origin(aliased := getattr(annotation, "__value__", None))
+            in _SYNC_ITEMS + _ASYNC_ITEMS
+        ):
+            annotation = aliased
+        if annotation in (None, type(None)):
             raise ConfigError(
                 f"{self.qualname} needs a return annotation that says what to ask for, "
                 "such as `-> str` or `-> Person`."
@@ -130,16 +149,24 @@ class Definition:
         mentions_self = with_self_as(annotation, object) is not annotation
         if mentions_self and not self.receiver:
             raise ConfigError(f"{self.qualname} returns Self, but has no `self` or `cls`.")
-        notes = tuple(self._parameter_notes(scope))
-        return Result(annotation, yields_items, notes, scope.local_types, mentions_self)
+        types = dict(self._parameter_types(scope))
+        notes = tuple(
+            f"{name}: {description}"
+            for name, kind in types.items()
+            for extra in getattr(kind, "__metadata__", ())
+            if (description := getattr(extra, "description", None))
+        )
+        texts = tuple(
+            name
+            for name, kind in types.items()
+            if kind is str and self.signature.parameters[name].default is not None
+        )
+        return Result(annotation, yields_items, notes, texts, scope.local_types, mentions_self)
 
-    def _parameter_notes(self, scope: Scope) -> abc.Iterator[str]:
-        """Descriptions given as Annotated[T, Field(description=...)]."""
+    def _parameter_types(self, scope: Scope) -> abc.Iterator[tuple[str, Any]]:
         for name, parameter in self.signature.parameters.items():
             with suppress(ConfigError):  # a parameter's type may be for type checkers alone
-                for extra in getattr(scope.resolve(parameter.annotation), "__metadata__", ()):
-                    if description := getattr(extra, "description", None):
-                        yield f"{name}: {description}"
+                yield name, scope.resolve(parameter.annotation)
 
     def instruction(self, prompt: str | None) -> str:
         """`prompt`, else the docstring, else the function's name in words."""

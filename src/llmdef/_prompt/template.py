@@ -28,7 +28,8 @@ class Rendered(NamedTuple):
 class Template:
     """`standing` is the text that no argument changes; `render` gives the rest.
 
-    The `receiver` (`self` or `cls`) is sent only through a placeholder.
+    The `receiver` (`self` or `cls`) is sent only through a placeholder. `texts` are the
+    parameters that must not be missing.
     """
 
     def __init__(
@@ -36,10 +37,11 @@ class Template:
         instruction: str,
         parameters: Sequence[str],
         receiver: str | None = None,
+        texts: Sequence[str] = (),
         *,
         verbatim: bool = False,
     ):
-        self.instruction = instruction
+        self.instruction, self._texts = instruction, texts
         self._literals, self._placeholders = _split(instruction, () if verbatim else parameters)
         mentioned = {path.partition(".")[0] for path in self._placeholders}
         self._appended = [name for name in parameters if name not in {*mentioned, receiver}]
@@ -62,6 +64,12 @@ class Template:
     def render(self, arguments: Mapping[str, Any]) -> Rendered:
         """Raises ConfigError for an argument that cannot be sent."""
         shown = {path: as_data(path, _look_up(path, arguments)) for path in self.paths}
+        for name in self._texts:
+            if name in shown and shown[name] is None:  # such as a blank cell, read by pandas
+                raise ConfigError(
+                    f"{name} is {arguments[name]!r}, a missing value, but is declared as str. "
+                    "Leave such rows out, or declare it as `str | None`."
+                )
         return Rendered(self._content(shown), shown)
 
     def _content(self, shown: dict[str, Any]) -> Content:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import math
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
@@ -19,7 +20,7 @@ from .media import Media, from_pillow
 MAX_ITEMS = 1_000_000
 """How far a lazy iterable is read before it is taken to be endless."""
 
-_SCALARS = frozenset({str, int, float, bool, type(None)})
+_SCALARS = frozenset({str, int, bool, type(None)})
 _SCALAR_MODULES = frozenset({"datetime", "decimal", "uuid"})
 
 
@@ -44,6 +45,10 @@ def _data(value: Any) -> Any:
     kind = type(value)
     if kind in _SCALARS:
         return value
+    if kind is float:  # NaN is how data frames say "missing", and JSON has no infinity
+        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if kind.__name__ in ("NAType", "NaTType"):
+        return None
     if kind.__module__ in _SCALAR_MODULES:
         return to_jsonable_python(value, serialize_unknown=True)
     if kind is dict or isinstance(value, Mapping):

@@ -57,7 +57,7 @@ _ADVICE: dict[FailureKind, str] = {
     "outage": "Try again later, or list a second model.",
     "quota": "Add credit or raise the account's limit.",
     "auth": "Check api_key, or the provider's key in the environment, and what it may use.",
-    "not_found": "Check the model's name and api_base.",
+    "not_found": "Check the model's name, and api_base, which often ends in /v1.",
     "context": "Shorten the input, lower max_tokens, or use a model with a larger window.",
     "mode": 'Choose another mode; "prompt" works everywhere.',
     "rejected": "Check the arguments and options of the call.",
@@ -140,7 +140,7 @@ class Diagnosis:
         if _named(chain, "CustomLLMError") and isinstance(status, int):
             return self._of_status(status, text, {})
         if "LLM Provider NOT provided" in text or _named(chain, "LiteLLMUnknownProvider"):
-            advice = 'Name it as "provider/model", such as "openai/gpt-4o-mini".'
+            advice = 'Name it "provider/model"; on an OpenAI-compatible server, "openai/<name>".'
             return self._mistake("litellm knows no such provider.", advice)
         if _named(chain, "UnsupportedParamsError") and self._blames_mode(text):
             return self._error("mode", None, "cannot be asked in this mode", _tidy(text))

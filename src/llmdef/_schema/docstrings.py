@@ -47,7 +47,8 @@ def _from_source(obj: Any) -> str:
             "available, so the prompt could differ. Run without -OO, or ship the .py files."
         ) from None
     # Dedenting would change the docstring's own lines, so an indented definition gets a parent.
-    tree = ast.parse(f"if 1:\n{source}" if source[0].isspace() else source)
+    source = f"if 1:\n{source}" if source[0].isspace() else source
+    tree = compile(source, "<source>", "exec", ast.PyCF_ONLY_AST, dont_inherit=True, optimize=0)
     kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
     definition = next((node for node in ast.walk(tree) if isinstance(node, kinds)), None)
     return (ast.get_docstring(definition) or "").strip() if definition else ""
