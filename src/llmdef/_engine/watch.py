@@ -45,12 +45,14 @@ class Watcher:
 class Drafts(Watcher):
     _shown: Any = None
     _under_way = False  # whether the caller has seen drafts that a new answer would discard
+    _saw_it_all = False  # whether the last reply, which the drafts followed, was a whole answer
 
     def begin(self, move: Move, parser: Parser) -> None:
         if move.purpose != "continue":
             self._start_over()
         self._follower = parser.follow()
         self._follower_restarts = 0
+        self._saw_it_all = move.is_whole
 
     def _start_over(self) -> None:
         self.restarts += self._under_way
@@ -70,6 +72,8 @@ class Drafts(Watcher):
         """End on a draft of the real answer, which patches, fixes or the cache may have made."""
         draft = reading.value
         if not self._job.plan.target.is_text:
+            if self._under_way and self._saw_it_all and not reading.fixes:
+                return
             follower = self._job.parser().follow()
             draft = follower.draft() if follower.feed(f"{reading.json}\n") else None
         if draft is not None and (draft != self._shown or not self._under_way):
