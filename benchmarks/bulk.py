@@ -47,7 +47,7 @@ def run(quick=False):
     counts = (20, 200) if quick else (10_000, 100_000)
     with timed_server(respond) as url:
         peaks = [_in_new_process(_peak_megabytes, url, count) for count in counts]
-    speeds = _rows_per_second(40 if quick else 1280, rounds=1 if quick else 3, quick=quick)
+    speeds = _rows_per_second(40 if quick else 640, rounds=1 if quick else 3, quick=quick)
     alone, packed = _tokens_per_row(1), _tokens_per_row(PACK)
 
     report.table(("Run", "Rows a second"), [(name, round(rate)) for name, rate in speeds.items()])

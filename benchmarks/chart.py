@@ -25,7 +25,7 @@ def _bars(axes, title, better, values, form):
     axes.bar_label(bars, [form.format(number) for number in numbers], padding=3)
     axes.set_title(title, loc="left", fontweight="bold", fontsize=9.5, pad=14)
     axes.text(0, 1.03, f"{better} is better", transform=axes.transAxes, color=FAINT, size=8)
-    axes.set(xlim=(0, 1.2 * max(numbers) or 1), ylim=(4.5, -0.5), xticks=[])
+    axes.set(xlim=(0, 1.2 * max(numbers) or 1), ylim=(max(5, len(names)) - 0.5, -0.5), xticks=[])
     axes.tick_params(length=0)
     axes.spines[["top", "right", "bottom"]].set_visible(False)
     axes.spines["left"].set_color(THEIRS)

@@ -41,8 +41,8 @@ def run(quick=False):
     for (library, mode), score in scores.items():
         counts = [score[key] for key in ("right", "wrong", "error", "needless", "needed")]
         rows.append((label(library, mode), *counts, round(score["tokens"] / score["right"])))
-        if score["needless"] < extra.get(library.NAME, float("inf")):
-            extra[library.NAME], wrong[library.NAME] = score["needless"], score["wrong"]
+        for least, key in ((extra, "needless"), (wrong, "wrong")):
+            least[library.NAME] = min(score[key], least.get(library.NAME, score[key]))
     rejected = sum(case.reject for case, _ in cases)
     first = f"{len(cases) - rejected} readable replies, {rejected} not"
     report.table((first, *HEADER), rows)

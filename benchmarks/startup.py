@@ -62,7 +62,9 @@ def run(quick=False):
     report = Report()
     report.table(("Library", "CPU, ms"), [(name, round(time)) for name, time in times.items()])
     report.at_most("Over litellm's import", times["llmdef"] / times[LITELLM], 0.1)
-    report.panel("Import and decorate, ms", "lower", {name: times[name] for name in names})
+    bars = {name: times[name] for name in names}
+    bars["llmdef + litellm"] = times["llmdef"] + times[LITELLM]
+    report.panel("Import and decorate, ms", "lower", bars)
     return report
 
 
