@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 
 from pydantic_core import from_json, to_json
 
-from .._schema.shape import Shape
+from .._schema.shape import Shape, all_shapes
 from .._schema.target import Target
 from .echoes import SUSPECT
 from .exact import FRACTION, WS, Rules, Test, literal, test_for
@@ -23,7 +22,7 @@ _ORDERS = 8
 
 class Outline:
     def __init__(self, shape: Shape) -> None:
-        shapes = list(_all_shapes(shape))
+        shapes = list(all_shapes(shape))
         self.names = frozenset(name for s in shapes if s.fields for name in s.spellings)
         """The `spelling` of every field at any depth."""
         self.labels = frozenset(str(label).lower() for s in shapes for label in s.labels)
@@ -122,14 +121,3 @@ def _keys_of_decimals(shapes: list[Shape]) -> frozenset[str]:
     fields = [field for shape in shapes for field in shape.fields.values()]
     others = {field.key for field in fields if field.shape.core.kind != "decimal"}
     return frozenset(field.key for field in fields if field.key not in others)
-
-
-def _all_shapes(shape: Shape) -> Iterator[Shape]:
-    waiting, seen = [shape], set()
-    while waiting:
-        shape = waiting.pop()
-        if shape not in seen:
-            seen.add(shape)
-            yield shape
-            waiting += [*shape.members, *shape.prefix, *(f.shape for f in shape.fields.values())]
-            waiting += filter(None, (shape.extra, None if shape.prefix else shape.item))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import unquote
@@ -24,11 +25,15 @@ _KINDS: dict[str, Kind] = {
 }
 _FORMATS = ("date", "date-time", "time", "duration", "uuid")
 _BLANK = " \t\r\n\xa0\ufeff\u200b\u200c\u200d\u200e\u200f\u2060"
+# The joiners are left out: inside a word, they are part of how some scripts spell it.
+_ZERO_WIDTH = str.maketrans("", "", "\xad\ufeff\u200b\u200e\u200f\u2060")
 _SEPARATOR = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])")
 
 
 def spelling(name: str) -> str:
     """A key or label without its case and word separators. "A-", "-1" and "1-2" keep theirs."""
+    if not name.isascii():
+        name = name.translate(_ZERO_WIDTH)
     return _SEPARATOR.sub("", name.strip(_BLANK)).casefold()
 
 
@@ -119,6 +124,18 @@ class Shape:
 
 
 ANY = Shape()
+
+
+def all_shapes(shape: Shape) -> Iterator[Shape]:
+    """The shape and every one within it, each once."""
+    waiting, seen = [shape], set()
+    while waiting:
+        shape = waiting.pop()
+        if shape not in seen:
+            seen.add(shape)
+            yield shape
+            waiting += [*shape.members, *shape.prefix, *(f.shape for f in shape.fields.values())]
+            waiting += filter(None, (shape.extra, None if shape.prefix else shape.item))
 
 
 def shape_of(schema: Any, *, plain: bool) -> Shape:

@@ -17,6 +17,7 @@ from .docstrings import restore_class_docstrings
 from .notes import NotedSchema
 from .problems import invalid, problems_of, shorten
 from .shape import Shape, shape_of
+from .unions import dropped, keys_at_risk
 
 Schema = dict[str, Any] | bool
 
@@ -84,11 +85,19 @@ class TypeTarget(Target):
     def shape(self) -> Shape:
         return shape_of(self.adapter.json_schema(schema_generator=NotedSchema), plain=False)
 
+    @cached_property
+    def _at_risk(self) -> set[str]:
+        return keys_at_risk(self.shape)
+
     def validate(self, json: str, context: Any = None) -> Any:
         try:
-            return self._validate(json, context=context)
+            value = self._validate(json, context=context)
         except ValidationError as error:
             errors = error.errors(include_url=False, include_context=False)
+        else:
+            if self._at_risk and (lost := dropped(json, value, self.shape, self._at_risk)):
+                raise invalid(lost)
+            return value
         first = errors[0]
         if first["type"] in ("json_invalid", "string_unicode") and first["input"] == json:
             raise _not_json(first["msg"])

@@ -1,0 +1,124 @@
+"""Sees when a union's validator fell back on a member that drops part of the answer.
+
+pydantic takes any member that passes. If the one that knows all the keys fails, on a constraint,
+a date or the user's validator, a smaller one may pass by ignoring the very value that is bad.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations, product
+from typing import Any
+
+from pydantic import BaseModel, RootModel
+from pydantic_core import from_json
+
+from .._records import Path, Problem
+from .shape import Shape, all_shapes
+
+_NESTED = frozenset((dict, list))
+_DROPPED = "This value is not valid, or another field that goes with it is missing or not valid"
+
+
+def keys_at_risk(root: Shape) -> set[str]:
+    """The keys of any member whose data could pass as a smaller one. Most types have none."""
+    keys: set[str] = set()
+    waiting = [pair for shape in all_shapes(root) for pair in permutations(shape.options, 2)]
+    seen = set()
+    while waiting:
+        small, large = pair = waiting.pop()
+        if pair in seen or small is large or small.kind != large.kind or _tags_differ(*pair):
+            continue
+        seen.add(pair)
+        needed = {field.key for field in small.fields.values() if field.required}
+        knows_more = large.accepted.keys() - small.accepted.keys()
+        if _ignores_keys(small) and knows_more and needed <= large.accepted.keys():
+            keys |= knows_more
+        steps: list[str | int] = [*small.fields, ""]
+        if small.kind == "list":
+            steps = [*range(len(small.prefix) + 1)]
+        for step in steps:
+            waiting += product(small.child(step).options, large.child(step).options)
+    return keys
+
+
+def dropped(json: str, value: Any, shape: Shape, at_risk: set[str]) -> list[Problem]:
+    """The keys in the JSON that were meant for a member other than the one that was built."""
+    if "\\" not in json and not any(f'"{key}"' in json for key in at_risk):
+        return []
+    return list(_dropped(from_json(json), value, shape.options, ()))
+
+
+def _dropped(data: Any, value: Any, options: list[Shape], path: Path) -> Iterator[Problem]:
+    while isinstance(value, RootModel):
+        value = value.root
+    parts: list[tuple[Any, Any, Any]] = []
+    if type(data) is list and isinstance(value, Sequence) and len(value) == len(data):
+        options = [option for option in options if option.kind == "list"]
+        parts = list(zip(range(len(data)), data, value, strict=True))
+    elif type(data) is dict and (held := _contents(value)) is not None:
+        options = [o for o in options if o.kind == "object" and _tags_allow(o, data)]
+        names = {key: f.name for o in options for key, f in o.accepted.items() if f.name in held}
+        if len(options) > 1 and (lost := _lost_keys(data, held, names, options)):
+            yield from (Problem((*path, key), _DROPPED) for key in lost)
+        elif names:
+            parts = [(key, data[key], held[names[key]]) for key in data if key in names]
+        elif len(held) == len(data):
+            parts = list(zip(data, data.values(), held.values(), strict=True))
+    for step, part, became in parts:
+        if type(part) in _NESTED and not _is_kept_whole(part, became):
+            inner = dict.fromkeys(o for option in options for o in option.child(step).options)
+            yield from _dropped(part, became, list(inner), (*path, step))
+
+
+def _is_kept_whole(data: Any, value: Any) -> bool:
+    """A quick test that spares most items of a long list the walk."""
+    if type(data) is not dict or not _NESTED.isdisjoint(map(type, data.values())):
+        return False
+    kept = value if type(value) is dict else getattr(value, "__dict__", {})
+    return data.keys() <= kept.keys()
+
+
+def _lost_keys(
+    data: dict[str, Any], held: Mapping[Any, Any], kept: dict[str, str], options: list[Shape]
+) -> list[str]:
+    for small, large in permutations(options, 2):
+        lost = [k for k in data if k in large.accepted and k not in kept and data[k] is not None]
+        if not lost or not _ignores_keys(small):
+            continue
+        is_chosen = held.keys() <= {field.name for field in small.fields.values()}
+        if is_chosen and data.keys() & small.accepted.keys() < data.keys() & large.accepted.keys():
+            return lost
+    return []
+
+
+def _contents(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, BaseModel):
+        return {name: vars(value).get(name) for name in type(value).model_fields}
+    if dataclasses.is_dataclass(value):
+        return {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value) if f.init}
+    return value if isinstance(value, Mapping) else None
+
+
+def _ignores_keys(shape: Shape) -> bool:
+    """The user's own code, where it sees the input first, may make use of any key."""
+    return shape.kind == "object" and not (shape.extra or shape.closed or shape.lenient)
+
+
+def _tags(shape: Shape) -> dict[str, list[Any]]:
+    """Fields with one possible value. A bad value among several is a fault, and names no member."""
+    return {key: f.shape.labels for key, f in shape.fields.items() if len(f.shape.labels) == 1}
+
+
+def _tags_differ(one: Shape, other: Shape) -> bool:
+    """Tags that both have a default may be left out, and then tell nothing."""
+    theirs = _tags(other)
+    return any(
+        theirs.get(key, tag) != tag and (one.fields[key].required or other.fields[key].required)
+        for key, tag in _tags(one).items()
+    )
+
+
+def _tags_allow(shape: Shape, data: dict[str, Any]) -> bool:
+    return all(key not in data or data[key] in tag for key, tag in _tags(shape).items())
