@@ -12,6 +12,7 @@ SETS = {
     "cases.jsonl": "reply_types",
     "second_cases.jsonl": "second_types",
     "third_cases.jsonl": "third_types",
+    "fourth_cases.jsonl": "fourth_types",
 }
 adapter = cache(TypeAdapter)
 

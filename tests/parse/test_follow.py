@@ -12,11 +12,13 @@ from llmdef._parse import Draft, Parser, dumps
 from llmdef._parse.draft import plain
 from llmdef._schema.target import target_for, target_for_schema
 
+from . import neighbours
 from .corpus import all_cases
 from .reply_types import Action, Answer, Invoice, Person, Review, Sentiment, Shipment
 from .tables import ANN, CY, RECOVERED, REJECTED, A, B, C
 
 REPLIES = [(c.type, c.reply) for c in all_cases()] + [row[:2] for row in RECOVERED + REJECTED]
+REPLIES += [row[:2] for row in neighbours.RECOVERED + neighbours.REJECTED]
 
 
 def follow(annotation, chunks, **options):

@@ -6,11 +6,11 @@ from llmdef._errors import OutputError
 from llmdef._parse import Parser, parse
 from llmdef._schema.target import target_for
 
-from . import probes, tables
+from . import neighbours, probes, tables
 from .corpus import SETS, adapter, all_cases, judge, load
 
-RECOVERED = tables.RECOVERED + probes.RECOVERED
-REJECTED = tables.REJECTED + probes.REJECTED
+RECOVERED = tables.RECOVERED + probes.RECOVERED + neighbours.RECOVERED
+REJECTED = tables.REJECTED + probes.REJECTED + neighbours.REJECTED
 
 
 @pytest.mark.parametrize("case", all_cases(), ids=lambda case: case.id)
@@ -23,8 +23,13 @@ def test_recoverable_replies_are_recovered(name):
     cases = [case for case in load(name) if not case.reject]
     missed = [case.id for case in cases if judge(parse, case) == "missed"]
     # Sent back on purpose: the sign in "£6.35" may not be the field's currency, and a comma after
-    # the last brace may be where a second answer was cut off.
-    on_purpose = {"second_cases.jsonl": ["number_text-5"], "third_cases.jsonl": ["commas-4"]}
+    # the last brace may be where a second answer was cut off. "Yes, there is no charge" may agree
+    # with either answer, and an order such as "Set the trim to -3.5 dB" asserts nothing.
+    on_purpose = {
+        "second_cases.jsonl": ["number_text-5"],
+        "third_cases.jsonl": ["commas-4"],
+        "fourth_cases.jsonl": ["commas-4", "yes_no-3", "scalar-4", "scalar-5"],
+    }
     assert missed == on_purpose.get(name, [])
 
 
@@ -53,3 +58,8 @@ def test_the_json_of_a_reading_gives_its_value_again():
         if reading.error is None:
             assert parser.target.validate(reading.json) == reading.value
             assert parser.read(reading.json).value == reading.value
+
+
+def test_a_tag_names_the_member_whatever_other_keys_there_are():
+    either = neighbours.Walk | neighbours.Ride
+    assert parse('{"kind": "walk", "fare": 0}', either) == neighbours.Walk()

@@ -26,6 +26,11 @@ _ITEM_LINE = pattern(r"(?m)^ *(?:(?:[-*•]|\d+[.)]) |(\w+):)")
 _SOURCES = pattern(r"\b(?:sources?|references?|citations?|footnotes?)\W*\Z")
 _NOTATION = pattern(r": ?(?:<\w[\w ]*>|(?:string|str|int|integer|number|float|bool|boolean)\b)")
 _WORD = pattern(r"[^\W_]+")
+_IN_THE_FORM = pattern(r"\bin the (?:form|format|shape)(?: of)? `?\Z")
+_ONE_MORE = pattern(r"\b(?:one more|another) (?=correction\b)")
+_THE_CORRECTED = pattern(r"\W*+(?:the|my) (?:correct|corrected|right) \w+(?: is|:)[\s:`]*")
+_MY_EARLIER = pattern(r"[\s.`]*+my (?:earlier|previous|first|original) \w+[\s,(`]*")
+_WAS_WRONG = pattern(r"[\s,)`]*+was (?:wrong|incorrect|a mistake)[\s.]*")
 _UNBRACKET = str.maketrans("{}", "()")
 _CONFLICT = f"The reply holds more than one answer. {ONLY_THE_ANSWER}"
 
@@ -53,6 +58,9 @@ class Chooser:
         entries, after = self._entries(found, tail)
         if not entries:
             return None
+        if len(entries) == 2 and _disowns_the_second(entries[0], entries[1], after):
+            entries, after = entries[:1], ""
+            entries[0].answer.fixes += ("self_correction",)
         chosen = entries[0] if len(entries) == 1 else self._settle(entries)
         if chosen.found.faults:
             raise invalid(chosen.found.faults)
@@ -165,6 +173,19 @@ class Chooser:
         )
 
 
+def _disowns_the_second(first: Entry, second: Entry, after: str) -> bool:
+    """As in "The corrected entry is A. My earlier answer, B, was wrong.", with nothing more."""
+    return bool(
+        _THE_CORRECTED.fullmatch(cues.fold(first.before))
+        and _MY_EARLIER.fullmatch(cues.fold(second.before))
+        and _WAS_WRONG.fullmatch(cues.fold(after))
+        and _usable(first, second)
+        and not first.answer.agrees_with(second.answer)
+        and "single_item" not in first.answer.fixes
+        and not _is_patch(second.answer.data, first.answer.data, adds=False)
+    )
+
+
 def _refuse(entry: Entry, prose: str) -> Entry:
     """The same value again after doubts stands only if it is confirmed outright."""
     if cues.NO_CORRECTION.search(prose) and not cues.ANSWER.search(prose):
@@ -196,6 +217,9 @@ def is_aside(value: Found, after: str, *, first: bool, answered: bool) -> bool:
     data, before = value.data, value.before[-80:]
     if value.broken and not data:
         return False
+    if data and isinstance(data, dict) and not (answered or value.broken):
+        is_notation = all(type(item) is Bare and item.islower() for item in data.values())
+        return is_notation and bool(_IN_THE_FORM.search(before))
     if data and (isinstance(data, dict) or len(data) > CITED_AT_MOST):
         return False
     numbers = all(type(item) is int and 0 <= item < 10_000 for item in data)
@@ -257,6 +281,7 @@ def _is_illustration(lead: str, entry: Entry, following: list[Entry], answered: 
 
 def _corrects(prose: str, old: Entry, new: Entry) -> bool:
     """Whether the prose between them says that `new` replaces all of `old`."""
+    prose = _ONE_MORE.sub("", prose)  # it counts corrections, and adds no items
     if not cues.CORRECTION.search(prose) or cues.NO_CORRECTION.search(prose):
         return False
     if is_example(cues.last_sentence(cues.CORRECTION.split(prose)[-1])) or cues.REMOVAL.search(

@@ -29,6 +29,11 @@ _RETRACTS = pattern(
     r"|fill in|unknown|illegible|unreadable|falsch|geraten|platzhalter|faux|ejemplo|exemple"
     r"|beispiel)\b|\bor (?:possibly )?[\d\"']|^or\b|\?|^-?[\d.]+\Z|占位|示例|不确定|错误|猜"
 )
+_TRAILS_OFF = pattern(
+    r"((?:s?he|they)(?:'\w+)?(?: (?!(?:all|go\w*|keep\w*|on|like|and|also|list\w*|too)\b)[a-z']++)"
+    r"{3,12}+)(?:\.\.\.|…)"
+)
+"""A remark about a person that ends in dots, which then stand for no members."""
 _COMMENTED_OUT = pattern(r"""["'{\[]|-?[\d.]+,""")
 _THE_END = pattern(r"(?:the )?end(?: of [a-z ]+)?")
 _HEADING_WORDS = 6
@@ -47,11 +52,15 @@ class Place(Enum):
 
 
 def words_of(comment: str) -> str:
+    if comment.startswith("<!--"):
+        comment = comment[4:].removesuffix("-->")
     return comment.strip("/*# \t\r\n").lower()
 
 
 def fault_in(words: str, in_list: bool, place: Place) -> str | None:
     """What is wrong with the comment whatever follows it."""
+    if not in_list and place is Place.BESIDE and (said := _TRAILS_OFF.fullmatch(words)):
+        words = words if _ITEMS_LEFT_OUT.search(said[1]) else said[1]
     if (_ITEMS_LEFT_OUT if in_list else _MEMBERS_LEFT_OUT).search(words):
         return LEFT_OUT
     if _RETRACTS.search(words):

@@ -89,8 +89,10 @@ _ADMISSION = (
     r"|wrong way a?round|on (?:re-?reading|reflection|closer \w+)"
     r"|(?:it|that|this) should (?:be|read|have been)(?=:)|i (?:swapped|confused|miscalculated"
     r"|overlooked)|strike that|make that|use this instead|updated(?: json| answer| version)?(?=:)"
-    r"|korrektur|korrigiert\w*|war falsch|corrección|corregid[oa]|me equivoqué|corrigée?|correção"
-    r"|corrigi[dn]\w+|correzione|correctie|исправлени\w+|ошибка"
+    r"|korrektur|korrigiert\w*|war falsch|corrección|corregid[oa]|(?<!no )me equivoqué"
+    r"|corrigée?|correção|corrigi[dn]\w+|correzione|correctie|исправлени\w+|ошибка"
+    r"|(?<!non )ho sbagliato|ecco la versione corretta|me suis trompée?|(?<!não )me enganei"
+    r"|habe mich (?:geirrt|vertan)"
 )
 _ADMISSION_IN_SIGNS = "更正|訂正|정정|不对"
 ADMISSION = _any(_ADMISSION, _ADMISSION_IN_SIGNS)
@@ -191,6 +193,13 @@ COURTESY = pattern(
     r"(?:use|copy|paste|parse|pass|adjust|edit|save))"
     r"[^.!?;\n—]*"
 )
+POLITENESS = pattern(
+    r"\b(?:sorry|apologies) (?:(?:for|about) the (?:delay|wait|(?:slow|late) reply)"
+    r"|if (?:that|this|it)(?:'s| is) less than you (?:had )?hoped(?: for)?)(?=[.!]|\s*\Z)"
+)
+"""An apology that admits no fault in the answer."""
+NOT_NEEDED = pattern(r", (?:and|but) (?:i|we) (?:don't|do not|didn't) need (?:it|them|to)\W*\Z")
+"""Ends a sentence about something that the model lacks, and says that it does not matter."""
 FOOTNOTE = pattern(r"(?m)^\W{0,3}\[\^?\d+\].*")
 
 # Before a value
@@ -283,7 +292,8 @@ _QUALIFIES = (
 QUALIFIER = _any(_QUALIFIES, r"\?|\.\.\.|…")
 """Weakens a verdict that came before it."""
 HEDGE = _any(
-    rf"{_QUALIFIES}|may|could|(?<!answer )would(?! (?:say|classify|rate|label|call|go with))"
+    rf"{_QUALIFIES}|may|could|(?<!answer )would(?! (?:say|classify|rate|label|call|go with"
+    r"|file|tag|class|categori[sz]e)\b)"
     r"|should|suppos\w+|normally"
     r"|typically|expect\w*|hop\w+|wish\w*|claim(?:s|ed)|thinks|believes|insists|alleged\w*"
     r"|thought|initially|originally"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from .._records import Path, Problem
@@ -35,6 +37,11 @@ _ELLIPSIS = pattern(
     r"|remaining).*"
     r"|etc\.+|and so on\.*|and \d+ (?:more|others?)\b.*|等等|usw\."
     r"|[\[(<](?:\w+ ){0,3}(?:more|omitted|truncated|remaining)(?! or )(?: \w+){0,3}[\])>]"
+)
+_MARKS = frozenset(".,;:!?。，！？")
+_SPEECH = pattern(
+    r"(?:Wait|Well|Oh|Ah|Um+|Uh|Hm+|Huh|Hey|Hello|Hi|Yes|Yeah|No|Okay|OK|Sorry|What)"
+    r"[,.!?…](?!\d| \d)"
 )
 _ELIDED = "An ellipsis stands for items; write every item"
 
@@ -76,13 +83,31 @@ def may_be_a_schema(data: dict[str, Any], shape: Shape) -> bool:
 
 def elision_in(data: Any) -> Problem | None:
     """An item that is an ellipsis, or a last item whose only strings are."""
+    dots: dict[Path, list[Any]] = {}
     for path, text in _strings(data, ()):
         if path and isinstance(path[-1], int) and _ELLIPSIS.fullmatch(text):
-            return Problem(path[:-1], _ELIDED)
+            dots.setdefault(path[:-1], []).append(path[-1])
+    for path, places in dots.items():
+        if not _are_text(reduce(getitem, path, data), places):
+            return Problem(path, _ELIDED)
     if isinstance(data, dict) and not data.keys().isdisjoint(("...", "…", "<key>")):
         return Problem((), _ELIDED)
     last = [text for _, text in _strings(data[-1:], ())] if isinstance(data, list) else []
     return Problem((), _ELIDED) if last and set(last) <= {"...", "…"} else None
+
+
+def _are_text(items: list[Any], places: list[int]) -> bool:
+    """Whether the dots at these places are a token among other marks, or a silence before speech.
+
+    Between ordinary items they are how a model skips some, in valid JSON too.
+    """
+    if places[-1] == len(items) - 1 or any(type(item) is not str for item in items):
+        return False
+    if any(items[place] not in ("...", "…") for place in places):
+        return False
+    return any(item in _MARKS for item in items) or (
+        places == [0] and bool(_SPEECH.match(items[1]))
+    )
 
 
 def placeholder_in(data: Any, shape: Shape) -> Problem | None:

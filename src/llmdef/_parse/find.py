@@ -12,7 +12,7 @@ from .calls import calls_as_json
 from .choose import Chooser, Entry, wanted
 from .escapes import Unclear
 from .lines import lines_in
-from .rescue import repaired, unescaped
+from .rescue import out_of_blockquote, repaired, unescaped
 from .scalars import MISFIT
 from .scanner import Scanner
 from .sentence import alone, scalar_in
@@ -85,6 +85,8 @@ def _allowed(answer: Answer, fixes: tuple[str, ...], allowed: frozenset[str]) ->
 def _rescue(
     text: str, scanner: Scanner, shape: Shape, allowed: frozenset[str]
 ) -> tuple[str, str] | None:
+    if "fix_syntax" in allowed and (decoded := out_of_blockquote(text)):
+        return decoded, "blockquote"
     if "fix_syntax" in allowed and '\\"' in text and (decoded := unescaped(text)):
         return decoded, "encoded_json"
     if "fix_syntax" in allowed and (decoded := calls_as_json(text, shape)):

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._records import Path
 from .._schema.shape import Shape
+from .cues import FENCE
 from .data import NOT_STRICT, loads
 from .lazy import pattern
 from .scalars import NO_VALUE
@@ -64,6 +65,6 @@ def decode(text: str) -> Any:
     if len(scanner.found) != 1 or scanner.value:
         return None
     (found,) = scanner.found
-    around = found.before + "".join(scanner.prose)
+    around = FENCE.sub("", found.before + "".join(scanner.prose))
     has_words = "unquoted_values" in found.fixes
     return None if found.faults or has_words or around.strip('"` \r\n\t') else found.data

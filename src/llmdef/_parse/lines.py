@@ -1,4 +1,4 @@
-"""Answers written as lines: `key: value`, a bulleted list or YAML."""
+"""Answers written as lines: `key: value`, a bulleted list, a table or YAML."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from .escapes import Unclear
 from .lazy import pattern
 from .scalars import NO_VALUE
 from .scanner import Scanner
+from .table import records_in
 from .values import TooDeep
 from .wrappers import is_no_answer
 
@@ -77,7 +78,9 @@ def lines_in(text: str, shape: Shape, names: frozenset[str]) -> Block | None:
         return Block(before, _yaml(body), after, "yaml")
     lines = [line.rstrip() for line in body.strip("\r\n").split("\n")]
     item = shape.core.item
-    if item and all(o.kind not in ("object", "list", "any") for o in item.options):
+    if table := _table(lines, shape.core):
+        block: Block | None = table
+    elif item and all(o.kind not in ("object", "list", "any") for o in item.options):
         block = _bullets(lines, item)
     elif shape.core.extra and not shape.core.fields:
         block = _entries(lines, shape.core.extra) or _pairs(lines, shape, names)
@@ -106,13 +109,7 @@ def _bullets(lines: list[str], item: Shape) -> Block | None:
     if not marked:
         return None
     before, block, after = _split(lines, marked[0], marked[-1])
-    intro = cues.fold(before).strip()
-    *earlier, lead = [s.strip() for s in cues.sentences(intro) if s.strip()] or [""]
-    is_introduced = _INTRODUCES.fullmatch(lead) and all(map(_LEADS_UP.fullmatch, earlier))
-    if intro and not (is_introduced and cues.is_english(intro) and not _ADVISES.search(intro)):
-        return None
-    # Bullets are also how a model lists its reasons, its questions and what it left out.
-    if any(cue.search(intro) for cue in (cues.NEGATION, cues.HEDGE, cues.INABILITY, cues.ASIDE)):
+    if not _brings_in_the_answer(before):
         return None
     indent = len(block[0]) - len(block[0].lstrip())
     items = []
@@ -125,6 +122,34 @@ def _bullets(lines: list[str], item: Shape) -> Block | None:
             raise Unclear("The list's items are mixed with remarks")
         items.append(str(value) if type(value) is Bare else value)
     return Block(before, items, after, "list")
+
+
+def _brings_in_the_answer(before: str) -> bool:
+    """Bullets and tables are also how a model lists its reasons, questions and what it left out."""
+    intro = cues.fold(before).strip()
+    *earlier, lead = [s.strip() for s in cues.sentences(intro) if s.strip()] or [""]
+    is_introduced = _INTRODUCES.fullmatch(lead) and all(map(_LEADS_UP.fullmatch, earlier))
+    if intro and not (is_introduced and cues.is_english(intro) and not _ADVISES.search(intro)):
+        return False
+    doubts = (cues.NEGATION, cues.HEDGE, cues.INABILITY, cues.ASIDE)
+    return not any(cue.search(intro) for cue in doubts)
+
+
+def _table(lines: list[str], shape: Shape) -> Block | None:
+    record = shape.item.core if shape.item else shape
+    marked = [index for index, line in enumerate(lines) if line.startswith("|")]
+    records = records_in(lines[marked[0] : marked[-1] + 1], record) if marked else None
+    if records is None:
+        return None
+    before, _, after = _split(lines, marked[0], marked[-1])
+    remarks = cues.COURTESY.sub("", cues.fold(after)).strip(" .!?\n")
+    if remarks or not _brings_in_the_answer(before):
+        raise Unclear("The table may not be the whole answer")
+    data: list[dict[str, Any]] = [{} for _ in records]
+    for row, cells in zip(data, records, strict=True):
+        for key, cell in cells:
+            _put(row, key, _value(cell))
+    return Block(before, data if shape.item or len(data) > 1 else data[0], after, "table")
 
 
 def _is_an_item(line: str, count: int) -> bool:

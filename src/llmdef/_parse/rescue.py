@@ -17,7 +17,15 @@ _TOKEN = pattern(
     r"""|([\w.+-]++(?: [\w.+-]++)*+)"""
 )
 _EMPTY_SLOT = pattern(r"[\[,:]\s*+[,;]|\d[;=]\d|\d\s+[\d-]|\w\"|\"\w|\"{4}")
+_QUOTED_BLOCK = pattern(r"(?m)^> ?```\w*+\r?\n(?:>(?! ?```)[^\n]*+\n)*+> ?```")
+_QUOTE_MARK = pattern(r"(?m)^> ?")
 _LONGEST = 20_000
+
+
+def out_of_blockquote(text: str) -> str | None:
+    """The text with the marks taken off a code block that is quoted from fence to fence."""
+    plain = _QUOTED_BLOCK.sub(lambda block: _QUOTE_MARK.sub("", block[0]), text)
+    return plain if plain != text else None
 
 
 def unescaped(text: str) -> str | None:

@@ -28,8 +28,8 @@ _SUBJECT = (
 _SURELY = r"(?: (?:clearly|definitely|exactly|precisely|overall|therefore|strongly|currently|now))?"
 _IS = rf"(?: is| are| was| were|'s| has been| have been){_SURELY}"
 _I_JUDGE = (
-    r"i(?: would|'d)? (?:(?:classif(?:y|ied)|rated?|label|categori[sz]ed?|mark|score|call)"
-    rf" {_THING}(?: as)?|go with|say(?: it's| it is| this is)?)"
+    r"i(?: would|'d)? (?:(?:classif(?:y|ied)|rated?|label|categori[sz]ed?|mark|score|call"
+    rf"|filed?|tag|class) {_THING}(?: as| under)?|go with|say(?: it's| it is| this is)?)"
 )
 _BECAUSE = r"(?:(?:,? (?=because|since|given)|, (?=as )| [-–—] |[;:] )(?P<reason>.+))?"
 _HEADING = rf"{_THING}(?<!ed)(?: is| are)?(?: ?[:=]| -)"
@@ -62,7 +62,8 @@ _FORMS = {
     "date": pattern(
         rf"{_OPENER}(?:{_HEADING}"
         rf"|{_SUBJECT}(?:(?:{_IS}| will)(?: {_WORD}){{0,2}}? on|(?: falls)? on"
-        rf"|{_IS}(?: dated| due| due by| (?:set|scheduled|planned|booked) for)?)) §{_BECAUSE}"
+        r"|(?: starts| begins| opens| ends| closes| expires| departs| arrives) (?:on|at)"
+        rf"|{_IS}(?: at| dated| due| due by| (?:set|scheduled|planned|booked) for)?)) §{_BECAUSE}"
     ),
 }
 _VERDICT = pattern(

@@ -29,6 +29,8 @@ _NEXT = pattern(rf"({SPACE}*+)([\s\S]?)([\s\S]?)")
 _AFTER_CURLY = pattern(
     r'[ \t]*(?:,[ \t]*\r?\n|\r?\n\s*[}\]]|[}\]]+\r?\n|, ?["“]\w[\w -]{0,60}["”]:)'
 )
+_AFTER_KEY = pattern(r': ?(?:["“][^\s:]|[\[{]|-?\d|true|false|null)')
+_NAME = pattern(r"\w{1,60}")
 _SIGHT = 70
 _KEY_AHEAD = pattern(r"""["'“][^"'”\n]{1,60}["'”] ?:""")
 _CONTROL = pattern(r"[\x00-\x1f]")
@@ -90,7 +92,7 @@ class OpenString:
         if self.is_key:
             return True
         space, first, second = _NEXT.match(text, at + 1).groups()  # type: ignore[union-attr]
-        if not final and (not first or (first == "/" and not second)):
+        if not final and (not first or (first in "/<" and not second)):
             return None
         if not space and first.isalnum() and self.last.isalnum() and mark in "'’":
             self.inner = self.inner or mark == self.quote
@@ -102,7 +104,7 @@ class OpenString:
             return False
         if not first or "\n" in space or (first in _ENDS and (first != ")" or self.within == ")")):
             return True
-        if first + second in ("//", "/*") or (space and first == "#"):
+        if first + second in ("//", "/*") or (space and (first == "#" or first + second == "<!")):
             return True
         if space and first in CLOSERS:  # perhaps a missing comma
             if self.within != "}":
@@ -126,11 +128,12 @@ class OpenString:
         self.nested = True
 
     def _curly_closes(self, text: str, at: int, final: bool) -> bool | None:
-        """A lone ” closes a " string only before text that valid JSON could not have there."""
+        """A lone ” closes a " string only where the structure plainly goes on after it."""
         if text[at] == "“" or self.curly > 0:
             self.curly += 1 if text[at] == "“" else -1
             return False
-        if _AFTER_CURLY.match(text, at + 1):
+        ends_key = self.is_key and len(self.parts) <= _SIGHT and _AFTER_KEY.match(text, at + 1)
+        if _AFTER_CURLY.match(text, at + 1) or (ends_key and _NAME.fullmatch("".join(self.parts))):
             self.quote = "”"
             return True
         return None if not final and len(text) - at < _SIGHT else False

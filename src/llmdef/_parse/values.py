@@ -27,10 +27,13 @@ _MEMBER = pattern(
     rf"(?:{_PLAIN}{_WS}(,(?=\D)|(?=}}))|(?=[\[{{]))"
 )
 _LIST_ITEM = pattern(rf"{_WS}{_PLAIN}{_WS}(,|(?=\]))")
-_COMMENT = pattern(r"(?://|#)[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?")
+_COMMENT = pattern(
+    r"(?://|#)[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?|<!--(?:[^-]++|-(?!->))*+(?:-->)?"
+)
+_COMMENT_BEGUN = ("/", "#", "<", "<!", "<!-")
 _BARE_KEY = pattern(r"[\w$@][\w$.?-]*+(?: [\w-]++){0,3}+[ \t]*+")
 _BARE = pattern(
-    r"""(?:[^\s,，:：{}\[\]()｛｝［］"“”`'/\\]++|[ \t]++(?![#/'])|(?<=\w)'(?=\w|\Z)"""
+    r"""(?:[^\s,，:：{}\[\]()｛｝［］"“”`'/\\]++|[ \t]++(?![#/']|<!--)|(?<=\w)'(?=\w|\Z)"""
     r"""|://|(?<=\d):(?=\d|\Z)|:/?\Z|/(?![/*]))*+"""
 )
 _THOUSANDS = pattern(r"(?:,\d*+(?:\.\d*+)?)*+")
@@ -166,9 +169,9 @@ class Value:
             self._expect = _VALUE
         elif mark == frame.closer and expect in (_ITEM, _COMMA):
             self._close(frame)
-        elif mark in "/#" and not final and at + 1 == len(text):
+        elif mark in "/#<" and not final and text[at : at + 4] in _COMMENT_BEGUN:
             return None
-        elif mark in "/#" and (comment := self._comment_at(text, at)):
+        elif mark in "/#<" and (comment := self._comment_at(text, at)):
             if comment.end() == len(text):
                 return None
             self._note_comment(frame, comment[0], "\n" in text[gap:at])
@@ -189,6 +192,8 @@ class Value:
             return self._begin_string(frame, text, at, final)
         elif mark in OPENERS:
             return self._open(frame, text, at)
+        elif text.startswith(("u'", 'u"'), at):
+            self.fixes["python_literals"] = None
         else:
             return self._bare(frame, text, gap, at, final)
         return at + 1
@@ -206,7 +211,7 @@ class Value:
         place = Place.BESIDE
         if not frame.data and frame.key is None:
             place = Place.ABOVE
-        elif on_own_line or (in_list and self._expect == _ITEM and comment.startswith("/*")):
+        elif on_own_line or (in_list and self._expect == _ITEM and comment.startswith(("/*", "<"))):
             place = Place.BETWEEN
         fault = fault_in(words, in_list, place)
         if fault and not (fault is DISPUTED and place is Place.BESIDE and _ends_in_null(frame)):
@@ -300,6 +305,11 @@ class Value:
             self.faults.append(Problem(self.path, LEFT_OUT))
             frame.key, self._expect = None, _COMMA if frame.data else _ITEM
         elif is_key:
+            # A lost opening quote, unless the quote may be the end of the string before.
+            if text[end] == '"' and text[at:end].isidentifier() and not frame.mended:
+                end += 1
+                if end == len(text):
+                    return None
             if not word or text[end] not in ":：":
                 raise Unclear("Expected a key in double quotes")
             self.fixes["unquoted_keys"] = None

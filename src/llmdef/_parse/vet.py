@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -56,6 +57,13 @@ _OFFERS_THE_REST = pattern(
     r"|i (?:continue|go on))\b"
 )
 _COMMENT = pattern(r"(?://|/\*|\()([^\n)]*)")
+_COMMANDS = pattern(r"```(?:bash|sh|shell|zsh|console|powershell|sql)\r?\n([^`]*+)```")
+_COMMAND_COMMENT = pattern(r"(?:#|-- )([^\n]*)")
+_WHY_LEFT_OUT = pattern(
+    r"(\bi (?:left out|omitted) \S{1,40}) (?:because|since|as) the \w+ (?:did|does)(?:n't| not)"
+    r"(?: actually)? (?:give|provide|include|state|mention|specify) (?:one|it)(?=[.!]|\s*\Z)"
+)
+"""Its reason has words that elsewhere take an answer back, or say that there was no input."""
 _RESTATED = pattern(r"\b(\w++)[`\"']? ?(?:is|was|=|:|to) [`\"']?(\d+(?:\.\d+)?)(?![\d,]\d)")
 
 
@@ -112,6 +120,7 @@ def doubt(before: str, after: str, data: Any, outline: Outline) -> OutputError |
             return failure("The reply ends after a comma; write the whole answer.", TruncatedError)
         if _GOES_ON.match(after[:2000]):
             return failure("The JSON goes on after its closing bracket; check quotes and brackets.")
+    written = after
     before, after, names = cues.fold(before), cues.fold(after), outline.names
     prose = f"{before}\n{after}"
     if not _LETTER.search(prose) and not after.strip().isdigit():
@@ -128,7 +137,7 @@ def doubt(before: str, after: str, data: Any, outline: Outline) -> OutputError |
     if is_example(cues.last_sentence(before)) or _is_a_stand_in(before):
         return failure(f"The JSON is offered as an example or a possibility. {ONLY_THE_ANSWER}")
     offers_more = _OFFERS_THE_REST.search(after)
-    after = cues.COURTESY.sub("", cues.FOOTNOTE.sub("", after))
+    after = _without_niceties(after)
     if _SUBJECT.match(after) or after.rstrip().endswith((":", "\nor")):
         return failure(f"The text goes on as if more were to come. {ONLY_THE_ANSWER}")
     if (
@@ -141,9 +150,20 @@ def doubt(before: str, after: str, data: Any, outline: Outline) -> OutputError |
     if _has_list(data) and (offers_more or _is_incomplete(before, after, data)):
         return failure("The reply says that the list is incomplete; write every item.")
     is_unread = empty and not cues.is_english(prose)
+    if "```" in written:  # commands are in no language, and their comments are prose like any other
+        after = _without_niceties(cues.fold(_COMMANDS.sub(_comments_of, written)))
     if is_unread or not are_harmless(cues.sentences(after), names, data):
         return failure(f"The text around the answer may qualify it. {ONLY_THE_ANSWER}")
     return None
+
+
+def _without_niceties(prose: str) -> str:
+    prose = cues.COURTESY.sub("", cues.FOOTNOTE.sub("", prose))
+    return _WHY_LEFT_OUT.sub(r"\1", cues.POLITENESS.sub("", prose))
+
+
+def _comments_of(block: re.Match[str]) -> str:
+    return "\n".join(["", *_COMMAND_COMMENT.findall(block[1]), ""])
 
 
 def _is_empty(data: Any) -> bool:
@@ -180,7 +200,8 @@ def _could_not_answer(before: str) -> bool:
     if cues.NO_INPUT.search(before) and not cues.ANSWER.search(cues.last_sentence(before)):
         return True
     return any(
-        cues.CANNOT.search(s) and not cues.ABSENCE.search(s) for s in cues.sentences(before)
+        cues.CANNOT.search(s) and not (cues.ABSENCE.search(s) or cues.NOT_NEEDED.search(s))
+        for s in cues.sentences(before)
     ) or (bool(cues.NO_INPUT.search(before) and cues.INABILITY.search(before)))
 
 

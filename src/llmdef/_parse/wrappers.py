@@ -24,6 +24,12 @@ _NOT_AN_ANSWER = pattern(
     r"|candidate|alternativ|choices"
     r"|enum|required|^(?:not|non|no)(?!te|de|ti|un|mi|ve)|^(?:message|detail|status|code|reason)$"
 )
+_HOW_IT_WENT = pattern(
+    r"^(?:ok|okay|good|fine|done|ready|none|no\w{0,3}(?:data|input|text|result|match|content)\w*)$"
+    r"|succe|complet|finish|err|fail|refus|declin|denied|reject|block|unknown|unclear|invalid"
+    r"|pending|progress|processing|waiting|missing|need|found|unable|unavailable|timeout|skip|^\d"
+)
+"""A status that may be the task's own, even if it is one of the labels too."""
 COMMENTARY = frozenset({
     "reasoning", "reason", "rationale", "explanation", "justification", "thought", "thoughts",
     "thinking", "analysis", "note", "notes", "comment", "comments", "_comment", "$schema",
@@ -62,6 +68,10 @@ def wrapping_key(data: dict[str, Any], shape: Shape) -> str | None:
     """The one key that may hold the answer, if all the others say nothing more."""
     if len(data) > 6:
         return None
+    if len(data) == 1 and shape.core.kind == "label":
+        ((key, held),) = data.items()
+        if spelling(key) == "status" and isinstance(held, str):
+            return None if _HOW_IT_WENT.search(spelling(held)) else key
     keys = [
         key
         for key in data
