@@ -7,7 +7,7 @@ demo: .venv/.demo
 	@.venv/bin/python examples/demo.py
 
 test: .venv/.dev
-	.venv/bin/python -m pytest -q
+	.venv/bin/python -m pytest -q -n 2 --dist loadfile
 
 test-servers: .venv/.dev
 	.venv/bin/python -m pytest -q -m servers

@@ -60,7 +60,7 @@ def call(job: Job) -> Steps[Call[Any]]:
 def first_request(job: Job) -> Request:
     require_model(job)
     exchange = Exchange(job, job.settings.models[0])
-    return exchange.frame.request(exchange.history)
+    return exchange.request(exchange.frame)
 
 
 def require_model(job: Job) -> None:

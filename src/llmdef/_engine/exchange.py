@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from .._model import Model
 from .._records import Attempt, Message, Mode, Reply, Request
 from .job import Job
 from .moves import Move
-from .plan import Frame, Plan, user
+from .plan import Frame, Plan
 from .steps import Open, Read, Send, Steps
 
 MAX_WAIT = 60.0
@@ -60,13 +61,17 @@ class Exchange:
     def __init__(self, job: Job, model: Model) -> None:
         self.job = job
         self.model = model
-        self.history: list[Message] = [user(job.content)]
+        self.history: list[Message] = []  # the rounds of tool calls
         self._modes = usable_modes(job.plan, model)
 
     @property
     def frame(self) -> Frame:
         """The frame in which a whole answer is asked for."""
         return self.job.plan.frame(self.model, self._modes[0])
+
+    def request(self, frame: Frame, messages: Sequence[Message] = ()) -> Request:
+        question = self.job.plan.question(self.job.content, frame.mode)
+        return frame.request([question, *self.history, *messages])
 
     def send(self, move: Move) -> Steps[Exchanged]:
         """Raises ProviderError once trying again is of no use."""
@@ -107,7 +112,7 @@ class Exchange:
         job, model = self.job, self.model
         # A patch or the rest of a list does not have the answer's shape, so no schema is enforced.
         frame = self.frame if move.is_whole else job.plan.frame(model, "prompt")
-        request = frame.request([*self.history, *move.messages])
+        request = self.request(frame, move.messages)
         attempt = Attempt(model.name, frame.mode, move.purpose, tuple(request.body["messages"]))
         started = 0.0
 

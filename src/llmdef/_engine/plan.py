@@ -89,7 +89,7 @@ class Plan:
         prefix: list[Message] = [{"role": "system", "content": text}] if text else []
         for content, answer in self.examples:
             shown = f"{{{dumps(form.envelope)}:{answer}}}" if form.envelope else answer
-            prefix += [user(content), assistant(shown)]
+            prefix += [self.question(content, mode), assistant(shown)]
         secrets = {name: value for name, value in model.params.items() if is_secret(name, value)}
         public = {name: value for name, value in model.params.items() if name not in secrets}
         body = {"model": model.name, "messages": [], **public, **form.params}
@@ -98,6 +98,16 @@ class Plan:
         if model.api_key:
             secrets["api_key"] = model.api_key
         return Frame(mode, form, tuple(prefix), body, secrets)
+
+    def question(self, content: Content, mode: Mode) -> Message:
+        """The user message. With no format enforced, a weak model answers tags with tags."""
+        settings = self.settings
+        is_free = mode == "prompt" and not (settings.tools or self.target.is_text)
+        if is_free and self.template.ends_in_tag and settings.schema_prompt is None:
+            if isinstance(content, str):
+                return user(f"{content}\n{wording.REMINDER}")
+            return user([*content, {"type": "text", "text": wording.REMINDER}])
+        return user(content)
 
     def format_instruction(self, envelope: str | None) -> str:
         custom = self.settings.schema_prompt

@@ -46,6 +46,7 @@ class Scope:
         function = inspect.unwrap(function)
         self._name = getattr(function, "__qualname__", repr(function))
         self._globals: dict[str, Any] = getattr(function, "__globals__", {})
+        self._type_parameters = {p.__name__: p for p in getattr(function, "__type_params__", ())}
         self._frames: list[FrameType] = []
         code = getattr(function, "__code__", None)
         frame = inspect.currentframe()
@@ -57,7 +58,9 @@ class Scope:
 
     @property
     def names(self) -> dict[str, Any]:
-        return dict(ChainMap(*(frame.f_locals for frame in self._frames), self._globals))
+        return dict(
+            ChainMap(self._type_parameters, *(f.f_locals for f in self._frames), self._globals)
+        )
 
     @property
     def local_types(self) -> dict[str, Any]:

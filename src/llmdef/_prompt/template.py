@@ -45,6 +45,7 @@ class Template:
         self._literals, self._placeholders = _split(instruction, () if verbatim else parameters)
         mentioned = {path.partition(".")[0] for path in self._placeholders}
         self._appended = [name for name in parameters if name not in {*mentioned, receiver}]
+        self.ends_in_tag = bool(self._appended) and not verbatim
         self.paths = list(dict.fromkeys([*self._placeholders, *self._appended]))
         # An instruction that holds arguments stays out of the system message, and so does one
         # that would leave the user message empty.

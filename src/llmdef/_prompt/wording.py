@@ -14,6 +14,7 @@ from .._schema.target import Target, target_for_schema
 MAX_PROBLEMS = 20
 
 EMPTY_REPLY = "(no reply)"
+REMINDER = "Answer in JSON."
 USE_ANSWER_TOOL = f"Give the answer by calling {ANSWER_TOOL}."
 ANSWER_AFTER_TOOLS = "Not accepted. Read the other results, then answer."
 

@@ -100,7 +100,8 @@ def _tool_can_carry(model: Model, family: Family, normal: Normal) -> bool:
 
 def _by_schema(model: Model, family: Family, normal: Normal, base: Node) -> AnswerFormat:
     envelope = None
-    if family not in ("gemini", "grammar") or normal.root.get("type") != "array":
+    # A grammar could start with "[", but small models answer far better inside an object.
+    if family != "gemini" or normal.root.get("type") != "array":
         normal, envelope = _as_object(normal)
     strict, null_is_absent = True, False
     if family == "anthropic":
