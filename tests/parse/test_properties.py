@@ -1,3 +1,4 @@
+import gc
 import json
 import random
 import time
@@ -195,7 +196,7 @@ RUNS = [
 
 
 def cpu_seconds(annotation, text, streamed):
-    parser, start = Parser(target_for(annotation)), time.process_time()
+    parser, start = Parser(target_for(annotation)), time.thread_time()
     if streamed:
         follower = parser.follow()
         for at in range(0, len(text), 16):
@@ -204,11 +205,19 @@ def cpu_seconds(annotation, text, streamed):
             follower.take_items()
     else:
         parser.read(text)
-    return time.process_time() - start
+    return time.thread_time() - start
+
+
+@pytest.fixture
+def no_collections():
+    """One full collection of a large test process takes longer than what is being timed."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.mark.parametrize("run", RUNS)
-def test_time_grows_in_step_with_the_input(run):
+def test_time_grows_in_step_with_the_input(run, no_collections):
     for annotation, opening, ending in (
         (Person, "", ""),
         (Person, '{"name": "a", "age": 1}\n', ""),

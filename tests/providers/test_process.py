@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from contextlib import suppress
+from datetime import datetime
 
 import litellm
 import pytest
@@ -205,14 +206,18 @@ def test_many_event_loops_leave_no_sockets_behind(server):
 
 @pytest.fixture
 def listener(monkeypatch):
+    began = datetime.now()
+
     class Listener(CustomLogger):
         def __init__(self):
             super().__init__()
             self.texts, self.heard = [], threading.Event()
 
         def log_success_event(self, kwargs, response_obj, start_time, end_time):
-            self.texts.append(response_obj.choices[0].message.content)
-            self.heard.set()
+            # litellm may still be holding the log of an earlier test's call.
+            if start_time >= began:
+                self.texts.append(response_obj.choices[0].message.content)
+                self.heard.set()
 
         def log_failure_event(self, kwargs, response_obj, start_time, end_time):
             self.texts.append(None)

@@ -15,6 +15,8 @@ from typing import Any
 _ONE_TIME_WORK = r"importlib|:model_rebuild|tiktoken|tokenizer|functools:__get__|_lazy_imports"
 _WAITING = ("httpcore._backends", "socket:", "ssl:", "selectors:", "threading:")
 
+_LOADING_SECONDS, _BUSY_SECONDS = 30.0, 0.5
+
 _inherited: list[Any] = []
 
 
@@ -34,8 +36,13 @@ def set_aside_open_clients(litellm: Any) -> None:
 
 def _before_fork() -> None:
     """Wait for threads at work in litellm to pause: a child would inherit their locks, held."""
-    start = time.monotonic()
-    while time.monotonic() - start < _patience():
+    start = loaded = time.monotonic()
+    while patience := _patience():
+        now = time.monotonic()
+        if patience == _LOADING_SECONDS:
+            loaded = now  # what follows an import is first-use work too, so the wait starts anew
+        if now - start > _LOADING_SECONDS or now - loaded > patience:
+            return
         time.sleep(0.002)
 
 
@@ -55,9 +62,9 @@ def _patience() -> float:
         if thread == threading.get_ident() or not steps:
             continue
         if any(re.search(_ONE_TIME_WORK, step) for step in steps):
-            return 30
+            return _LOADING_SECONDS
         if not steps[0].startswith(_WAITING):
-            patience = 0.5
+            patience = _BUSY_SECONDS
     return patience
 
 
