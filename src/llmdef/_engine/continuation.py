@@ -10,6 +10,7 @@ from .._prompt import wording
 from .._records import Problem
 from .._schema.target import target_for
 from .identity import likeness
+from .lists import due_after, holds_labels
 from .moves import Move, any_json, truncated
 from .overlap import fresh_items, refuse_runaway
 from .plan import assistant, user
@@ -29,7 +30,7 @@ class Continue(Move):
     def __init__(self, so_far: Cut, parser: Parser, at_least: int, note: str = "") -> None:
         self.so_far, self._parser, self._at_least = so_far, parser, at_least
         self._key = str(so_far.path[0]) if so_far.path else None
-        self._labels = _holds_labels(parser.target.schema, self._key)
+        self._labels = holds_labels(parser.target.schema, self._key)
         question = self._question()
         self.messages = [assistant(dumps(_assembled(so_far))), user(f"{note}\n{question}".lstrip())]
 
@@ -63,7 +64,7 @@ class Continue(Move):
         if isinstance(data, dict):
             return self._finish(whole)
         # Fields that had yet to come must not silently take their defaults.
-        if unasked := _due_after(self._parser.target.schema, self._key, whole.missing):
+        if unasked := due_after(self._parser.target.schema, self._key, whole.missing):
             return _RemainingFields(whole._replace(missing=unasked), self._parser, 0)
         return self._finish(whole)
 
@@ -132,44 +133,3 @@ def _assembled(cut: Cut) -> Any:
 def _unusable(advice: str) -> Reading:
     message = f"The answer is incomplete, and its continuation is unusable. {advice}"
     return Reading(None, None, (), TruncatedError(message, [Problem((), advice)]))
-
-
-def _resolved(node: Any, root: Any) -> dict[str, Any]:
-    """The schema behind a reference or an optional; {} where that is not plain."""
-    for _ in range(8):
-        if not isinstance(node, dict):
-            return {}
-        members = [m for m in node.get("anyOf", ()) if m != {"type": "null"}]
-        if len(members) == 1:
-            node = members[0]
-        elif str(node.get("$ref")).count("/") == 2 and isinstance(root, dict):
-            _, place, name = node["$ref"].split("/")
-            node = root.get(place, {}).get(name)
-        else:
-            return node
-    return {}
-
-
-def _holds_labels(schema: Any, key: str | None) -> bool:
-    node = _resolved(schema, schema)
-    if key is not None:
-        node = _resolved(node.get("properties", {}).get(key), schema)
-    return not node.get("uniqueItems") and _is_label(node.get("items"), schema, depth=2)
-
-
-def _is_label(node: Any, root: Any, depth: int) -> bool:
-    """Whether there are so few possible values that neighbours are often equal."""
-    node = _resolved(node, root)
-    if depth and (fields := node.get("properties")):
-        return all(_is_label(field, root, depth - 1) for field in fields.values())
-    bounded = node.get("type") == "integer" and "minimum" in node and "maximum" in node
-    few = bounded and node["maximum"] - node["minimum"] <= 100
-    return few or "enum" in node or "const" in node or node.get("type") == "boolean"
-
-
-def _due_after(schema: Any, key: str | None, missing: tuple[str, ...]) -> tuple[str, ...]:
-    """`missing`, without optional fields that the model passed over on its way to the list."""
-    node = _resolved(schema, schema)
-    order = list(node.get("properties", ()))
-    skipped = set(order[: order.index(key)] if key in order else ()) - set(node.get("required", ()))
-    return tuple(name for name in missing if name not in skipped)
