@@ -27,8 +27,9 @@ def main() -> None:
         shutil.copy(ROOT / "examples" / "demo.py", folder)
         run(sys.executable, "-m", "venv", "env")
         python = folder / "env" / "bin" / "python"
-        for source in (wheel.as_uri(), f"git+{ROOT.as_uri()}"):
-            run(python, "-m", "pip", "install", "-q", f"llmdef[local] @ {source}")
+        # The second install finds the first one's dependencies, the `local` extra among them.
+        for source in (f"{wheel}[local]", f"git+{ROOT.as_uri()}"):
+            run(python, "-m", "pip", "install", "-q", source)
             output = run(python, "demo.py")
             if "Person(name='John Doe', age=30)" not in output:
                 sys.exit(f"Installed from {source}, the demo printed:\n{output}")
