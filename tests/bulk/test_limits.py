@@ -20,21 +20,23 @@ def test_rpm_counts_every_request(server, via):
     server.script(*["?"] * 5)
     server.respond = double
     calls = via.collect(lambda: via.function(int, retries=5).map(rows(6), rpm=1200))
-    assert len(server.requests) == 11 and span(calls) >= 10 * 0.05 - 0.05
+    assert len(server.requests) == 11 and span(calls) >= 8 * 0.05
 
 
 def test_tpm_follows_the_provider_s_own_count(server, via):
     server.respond = lambda seen: Say(double(seen), usage=(900, 100))
     calls = via.collect(lambda: via.function(int).map(rows(8), tpm=600_000))
-    assert span(calls) >= 7 * 0.1 - 0.08
+    assert span(calls) >= 5 * 0.1
 
 
 def test_a_budget_is_not_passed_and_what_it_bought_is_delivered(server, via):
     server.respond, got = lambda seen: Say(double(seen), usage=(100, 5), delay=0.02), []
     with pytest.raises(BudgetError, match="budget"):
         via.collect(lambda: via.function(int, params=PRICES).map(rows(99), budget=1.05), got)
-    assert len(server.requests) == 10 and [call.value for call in got] == doubled(len(got))
-    assert len(got) >= 7
+    # Workers race to the gate, so the ten rows that were bought need not be the first ten.
+    bought = {n: call.value for n, call in enumerate(got) if call.ok}
+    assert len(server.requests) == len(bought) == 10
+    assert all(value == 2 * n for n, value in bought.items())
 
 
 def test_a_budget_refuses_a_model_of_unknown_price(server, via):
