@@ -21,6 +21,8 @@ _CALLBACK_LISTS = (
     *("_async_input_callback", "_async_success_callback", "_async_failure_callback"),
 )
 
+_DROPPED_COROUTINE = r"coroutine '\w+(ChatCompletion|VertexLLM|LLMHTTPHandler)\.a\w+' was never"
+
 _log = logging.getLogger("llmdef")
 _current: ContextVar[Scope | None] = ContextVar("llmdef_request", default=None)
 
@@ -123,6 +125,8 @@ class Scope:
             # litellm adds these on import, but pytest and catch_warnings() put the old list back.
             warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", UserWarning, "pydantic")
             warnings.filterwarnings("ignore", "Accessing the .* on the instance", module="litellm")
+            # Cancelled early, litellm drops the coroutine that it was preparing in a thread.
+            warnings.filterwarnings("ignore", _DROPPED_COROUTINE, RuntimeWarning)
             _State.warning_filters = warnings.filters
         # With nobody listening, the success log is work done for nothing.
         unlogged = () if listened_to else _State.unlogged
