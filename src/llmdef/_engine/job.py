@@ -77,7 +77,7 @@ class Job:
 
     def record(self, attempt: Attempt) -> Steps[None]:
         self.attempts.append(attempt)
-        if self.settings.on_event and attempt.finish is not None:
+        if self.settings.on_event:
             yield from self.notify("reply", attempt=attempt)
             if attempt.fixes:
                 yield from self.notify("repair", attempt=attempt)

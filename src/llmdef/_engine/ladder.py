@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._account import excerpt
-from .._errors import InvalidOutputError, OutputError, RefusalError
+from .._errors import OutputError, RefusalError
 from .._model import Model
-from .._parse import Reading
-from .._records import ANSWER_TOOL, Attempt, Problem, Reply
+from .._parse import Reading, failure
+from .._records import ANSWER_TOOL, Attempt, Reply
 from .ask import Ask
 from .continuation import Continue
 from .exchange import Exchange, Exchanged
@@ -58,7 +58,7 @@ class Ladder:
         job, reply = self._job, got.reply
         if reply.finish == "refusal":
             message = f"The model refused. {excerpt(reply.text)}".rstrip()
-            raise RefusalError(message, [Problem((), message)])
+            raise failure(message, RefusalError)
         if job.settings.tools and any(call.name != ANSWER_TOOL for call in reply.tool_calls):
             return (yield from self._use_tools(got))
         outcome = got.move.take(answer_text(reply), reply.finish == "length", job.parser(got.frame))
@@ -77,7 +77,7 @@ class Ladder:
             raise truncated("A tool call was cut off by the token limit, so it was not run.")
         if self._tool_rounds == job.settings.tool_rounds:
             message = f"The model was still calling tools after tool_rounds={self._tool_rounds}."
-            raise InvalidOutputError(message, [Problem((), message)])
+            raise failure(message)
         self._tool_rounds += 1
         results = yield from job.tool_runs.run(reply.tool_calls)
         assert reply.turn is not None

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from .._errors import TruncatedError
-from .._parse import Parser, Reading, loads
-from .._records import Message, Problem, Purpose
+from .._errors import OutputError, TruncatedError
+from .._parse import Parser, Reading, failure, loads
+from .._records import Message, Purpose
 from .._schema.target import target_for
 
 
@@ -34,5 +34,5 @@ def any_json(text: str, like: Parser) -> Any:
     return UNREADABLE if reading.error or reading.json is None else loads(reading.json)
 
 
-def truncated(reason: str) -> TruncatedError:
-    return TruncatedError(reason, [Problem((), reason)])
+def truncated(reason: str) -> OutputError:
+    return failure(reason, TruncatedError)

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._errors import InvalidOutputError
-from .._parse import Cut, Parser, Reading, dumps, loads
-from .._records import Problem
+from .._parse import Cut, Parser, Reading, dumps, failure, loads
 from .checks import run_checks
 from .continuation import Continue, items_begun
 from .identity import likeness
@@ -143,4 +141,4 @@ class Items(Watcher):
                 f"The model changed its answer after {count} items had been yielded. "
                 "Return a list, not an iterator, if you need only the final answer."
             )
-            raise InvalidOutputError(message, [Problem((), message)])
+            raise failure(message)

@@ -1,5 +1,6 @@
 """From a model's reply to the value it meant, or to the reason why there is none."""
 
+from .answer import failure
 from .data import dumps, loads
 from .draft import Draft
 from .follow import Follower
@@ -17,6 +18,7 @@ __all__ = [
     "Strategy",
     "check_strategies",
     "dumps",
+    "failure",
     "loads",
     "parse",
     "parse_json_from_response",
