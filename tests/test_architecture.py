@@ -23,6 +23,7 @@ LAYERS = [
     "_litellm",
     "_drivers",
     "_bulk",
+    "_learn",
     "_api",
     "testing mypy __init__ __main__",
 ]
@@ -52,6 +53,7 @@ def test_no_layer_imports_a_later_one():
         layer, (package, *rest) = importer.split(".")[1], module.split(".")
         assert package != "llmdef" or RANK[rest[0]] <= RANK[layer], (importer, module)
         assert package != "litellm" or layer == "_litellm", importer
+        assert package not in ("numpy", "scipy", "sklearn") or layer == "_learn", importer
 
 
 def test_no_modules_import_each_other_in_a_circle():
@@ -74,7 +76,7 @@ def test_every_import_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     wanted = [*project["dependencies"], *extras["local"], *extras["otel"], "mypy", "llmdef"]
-    wanted += extras["tables"]
+    wanted += extras["tables"] + extras["learn"]
     declared = {re.match(r"[\w-]+", line)[0] for line in wanted}
     owners = packages_distributions()
     for package in {module.partition(".")[0] for _, module in imports()}:

@@ -21,10 +21,12 @@ from ._core.errors import (
     RefusalError,
     StoppedError,
     TruncatedError,
+    UnsureError,
 )
 from ._core.model import Model
 from ._core.records import Attempt, Logprob, Problem, Usage
 from ._core.tool_run import ToolRun
+from ._learn.report import Comparison, Report, Verdict
 from ._parse import DEFAULT_STRATEGIES, Draft, Strategy, parse, parse_json_from_response
 from ._prompt.documents.chunked import Chunked
 from ._prompt.markers import Hidden, History
@@ -49,6 +51,7 @@ __all__ = [
     "Call",
     "Choices",
     "Chunked",
+    "Comparison",
     "ConfigError",
     "DeadlineError",
     "Document",
@@ -71,6 +74,7 @@ __all__ = [
     "ProviderError",
     "Quote",
     "RefusalError",
+    "Report",
     "Results",
     "ReviewEntry",
     "ReviewQueue",
@@ -82,7 +86,9 @@ __all__ = [
     "Summary",
     "ToolRun",
     "TruncatedError",
+    "UnsureError",
     "Usage",
+    "Verdict",
     "configure",
     "get_json_schema_prompt",
     "llm_function",

@@ -70,28 +70,28 @@ def test_reading_needs_no_right_to_write_and_leaves_nothing(modes):
 def test_a_full_disk_stops_only_writes_and_only_while_it_lasts(tmp_path, state):
     cache = Cache(str(tmp_path / "cache.db"))
     if state == "left by a kill":
-        in_a_child(lambda: cache.put(b"old", "1"))
+        in_a_child(lambda: cache.put(b"old", {b"": "1"}))
     elif state != "missing":
-        cache.put(b"old", "1")
+        cache.put(b"old", {b"": "1"})
     if state == "closed":
         database._close_all()
     with full_disk():
         for _ in range(2):
-            assert cache.get(b"old") == (None if state == "missing" else "1")
+            assert cache.get(b"old") == ({} if state == "missing" else {b"": "1"})
             with pytest.raises(WriteFailed, match="could not be written"):
-                cache.put(b"new", "2")
-    cache.put(b"new", "2")
-    assert cache.get(b"new") == "2"
+                cache.put(b"new", {b"": "2"})
+    cache.put(b"new", {b"": "2"})
+    assert cache.get(b"new") == {b"": "2"}
 
 
 @pytest.mark.parametrize("clock", [0, 2])
 def test_a_reader_sees_what_others_write(tmp_path, monkeypatch, clock):
     monkeypatch.setattr(database, "_CLOCK_SECONDS", clock)  # 0: the file seems long unchanged
     path = str(tmp_path / "cache.db")
-    Cache(path).put(b"first", "1")
+    Cache(path).put(b"first", {b"": "1"})
     reader = Cache(path)
     for n in range(5):
-        assert reader.get(bytes([n])) is None
+        assert not reader.get(bytes([n]))
         with closing(sqlite3.connect(path, isolation_level=None)) as other:
             other.execute("INSERT INTO answers VALUES (?, ?)", [bytes([n]), "x" * 9000])
             if n == 4:

@@ -24,6 +24,9 @@ from .._config.options import BulkOptions, Options, checked
 from .._core.call import Call
 from .._engine.job import Job
 from .._engine.planner import Planner
+from .._learn.cases import Cases, Expected
+from .._learn.evaluation import EvaluateOptions
+from .._learn.report import Report
 from .._prompt.definition import Definition
 from .calling import run, run_async
 from .function import BaseFunction
@@ -77,6 +80,13 @@ class LLMFunction(BaseFunction[P, V], Generic[P, R, V]):
     ) -> Results[V]:
         """Like `map`, for a frame's rows, tuples of arguments, or dicts of them by name."""
         return Results(_run_of(self, items, True, {**options, "fixed": fixed}))
+
+    def evaluate(
+        self, cases: Cases, expected: Expected = None, **options: Unpack[EvaluateOptions]
+    ) -> Report:
+        """Run the cases through `map`, and judge each answer against the expected one."""
+        evaluation = self._evaluation(cases, expected, options)
+        return evaluation.complete(options)
 
     # In order: a class method, a plain or static method on the class, a method, a static method.
     @overload
@@ -141,6 +151,13 @@ class AsyncLLMFunction(BaseFunction[P, V], Generic[P, R, V]):
     ) -> AsyncResults[V]:
         """Like `map`, for a frame's rows, tuples of arguments, or dicts of them by name."""
         return AsyncResults(_run_of(self, items, True, {**options, "fixed": fixed}))
+
+    async def evaluate(
+        self, cases: Cases, expected: Expected = None, **options: Unpack[EvaluateOptions]
+    ) -> Report:
+        """Run the cases through `map`, and judge each answer against the expected one."""
+        evaluation = self._evaluation(cases, expected, options)
+        return await evaluation.complete_async(options)
 
     @overload
     def __get__(  # type: ignore[misc]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache, reduce
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, Unpack, cast
 
 from .._config import test_doubles
-from .._config.options import Options, checked
+from .._config.options import BulkOptions, Options, checked
 from .._core.call import Call
 from .._core.model import public_url
 from .._engine.call import first_request
@@ -19,6 +19,9 @@ from .._engine.checks import Check
 from .._engine.job import Job
 from .._engine.plan import Plan
 from .._engine.planner import Planner
+from .._learn.cases import CaseReader, Cases, Expected
+from .._learn.evaluation import Evaluation, Match
+from .._learn.extra import require_extra
 
 P = ParamSpec("P")
 V = TypeVar("V")
@@ -97,7 +100,8 @@ class BaseFunction(Generic[P, V]):
         return tuple(map(id, (self._planner, *self._receiver)))
 
     def __repr__(self) -> str:
-        return f"<llm_function {self.__module__}.{self.__qualname__}>"
+        name = f"<llm_function {self.__module__}.{self.__qualname__}>"
+        return f"{name} {self._planner.account()}" if self._planner.learned else name
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -132,8 +136,40 @@ class BaseFunction(Generic[P, V]):
 
     def with_options(self, **options: Unpack[Options]) -> Self:
         """A copy with these options over its own, and the checks that it has so far."""
-        copy = self._planner.with_layer(checked(options))
-        return type(self)(copy, receiver=self._receiver, for_class=self._for_class)
+        return self._copy(self._planner.with_layer(checked(options)))
+
+    def _copy(self, planner: Planner) -> Self:
+        return type(self)(planner, receiver=self._receiver, for_class=self._for_class)
+
+    def learn(
+        self,
+        cases: Cases,
+        expected: Expected = None,
+        *,
+        accuracy: float | None = None,
+        nearest: int = 8,
+        embed: Callable[[list[str]], Any] | None = None,
+        match: Match | None = None,
+        fixed: Mapping[str, Any] | None = None,
+        **options: Unpack[BulkOptions],
+    ) -> Self:
+        """A copy that shows the model the `nearest` cases to each input.
+
+        With `accuracy`, a classifier and each model but the last answer where they are shown to
+        be that accurate. Measuring those models takes requests, under `match` and `options`.
+        """
+        require_extra("learn", "sklearn", "scipy")
+        from .._learn.training import learn
+
+        reader = CaseReader(self._planner.with_learned(None), self._receiver, fixed)
+        learned = learn(reader, cases, expected, accuracy, nearest, embed, match, options)
+        return self._copy(self._planner.with_learned(learned))
+
+    def _evaluation(self, cases: Cases, expected: Expected, options: Any) -> Evaluation:
+        require_extra("evaluate", "scipy")
+        reader = CaseReader(self._planner, self._receiver, options.pop("fixed", None))
+        match, repeats = options.pop("match", None), options.pop("repeats", 1)
+        return Evaluation(reader, reader.read(cases, expected), match, repeats)
 
     def check(self, function: F) -> F:
         """Run `function(result, <any of this function's parameters>)` on every answer.

@@ -20,6 +20,7 @@ from .._core.errors import ConfigError, LLMError, StoppedError
 from .._engine.cache_key import cache_key
 from .._engine.call import call, report
 from .._engine.job import Job
+from .._engine.learned import Hint
 from .._engine.plan import Plan
 from .._engine.planner import Planner
 from .._engine.sender import MAX_WAIT
@@ -47,6 +48,7 @@ class BatchRow:
     prompt: Rendered
     key: bytes
     size: int
+    hint: Hint | None = None
     unsendable: Call[Any] | None = None
     orders: Sequence[Order] = ()
     """What it waits for."""
@@ -158,7 +160,9 @@ class BatchRun(Run):
             if isinstance(job, Call):
                 row = BatchRow(self._plan, job.arguments, _NO_PROMPT, b"", 0, unsendable=job)
             elif key := cache_key(job):
-                row = BatchRow(job.plan, job.arguments, job.prompt, key, len(str(job.content)))
+                row = BatchRow(
+                    job.plan, job.arguments, job.prompt, key, len(str(job.content)), job.hint
+                )
             else:
                 self._error = ConfigError(
                     "batch=True needs rows that can be cached, and a tool is bound to something "
@@ -221,6 +225,7 @@ class BatchRun(Run):
 
     def _begin(self, row: BatchRow) -> Steps[Call[Any]]:
         job = Job(row.plan, row.arguments, row.prompt)
+        job.hint = row.hint or job.hint
         job.pace = BatchPace(job.settings, row.key, self.pace, self._rounds)
         return _reported(job, row.unsendable) if row.unsendable else call(job)
 

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, TypeVar, cast
 
 from .._config.settings import Settings
@@ -22,7 +21,7 @@ from .._engine.caller import lock
 from .._engine.job import Job
 from .._engine.pace import Pace
 from .._engine.sender import MAX_WAIT
-from .._engine.steps import Emit, Invoke, Raised, Send, Step, Steps
+from .._engine.steps import Emit, Send, Step, Steps, invoke_blocking
 from .._litellm.replies import Outcome
 from .._litellm.sampling import Sampling
 from .._stores.batches import ID_BYTES
@@ -100,7 +99,7 @@ class BatchPace(Pace):
         rounds, id = self._rounds, self._id(model, request, sampling)
         try:
             order = rounds.orders.get(id) or (
-                yield from _blocking(rounds.order, id, model, sampling.request)
+                yield from invoke_blocking(rounds.order, id, model, sampling.request)
             )
         except LLMError as error:
             return error
@@ -154,13 +153,6 @@ def advance(
             raise
         except BaseException as error:
             resume, result = steps.throw, error
-
-
-def _blocking(function: Callable[..., Any], *args: Any) -> Steps[Any]:
-    (result,) = yield Invoke([partial(function, *args)], may_block=True)
-    if isinstance(result, Raised):
-        raise result.error
-    return result
 
 
 def _without_ids(message: Message) -> list[Any]:

@@ -59,24 +59,35 @@ def rows_of(
         first = next(iter(free), None)
         if first not in named or not nw.dependencies.is_into_series(items):
             return items
-        columns = {first: nw.from_native(items, series_only=True)}
-    elif nw.dependencies.is_pandas_like_dataframe(items):
+        return FrameRows(definition, {first: _cells(nw.from_native(items, series_only=True))})
+    advice = "Rename a column, check which line was read as the header, or use fixed={...}."
+    columns = columns_of(items, named, advice)
+    return items if columns is None else FrameRows(definition, columns)
+
+
+def columns_of(
+    items: Any, named: Mapping[str, Parameter], advice: str
+) -> dict[str, list[Any]] | None:
+    """The cells of the columns with these names. None if `items` is no frame that we know."""
+    import narwhals as nw
+
+    if nw.dependencies.is_pandas_like_dataframe(items):
         items = _with_index(items)
         # By position, as narwhals refuses a frame in which any two columns share a name.
-        places = _matched(list(map(str, items.columns)), named)
+        places = _matched(list(map(str, items.columns)), named, advice)
         columns = {
             name: nw.from_native(items.iloc[:, at], series_only=True) for name, at in places.items()
         }
     else:
         frame = nw.from_native(items, pass_through=True)
         if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
-            return items
+            return None
         headers = frame.collect_schema().names()
-        places = _matched(headers, named)
+        places = _matched(headers, named, advice)
         if isinstance(frame, nw.LazyFrame):
             frame = frame.drop(set(headers) - {headers[at] for at in places.values()}).collect()
         columns = {name: frame.get_column(headers[at]) for name, at in places.items()}
-    return FrameRows(definition, {name: _cells(column) for name, column in columns.items()})
+    return {name: _cells(column) for name, column in columns.items()}
 
 
 def _with_index(frame: Any) -> Any:
@@ -99,7 +110,9 @@ def _plain(header: str) -> str:
     return spelling(header.removeprefix(_LATIN_BOM).strip("\ufeff \t\"'"))
 
 
-def _matched(headers: list[str], parameters: Mapping[str, Parameter]) -> dict[str, int]:
+def _matched(
+    headers: list[str], parameters: Mapping[str, Parameter], advice: str
+) -> dict[str, int]:
     """The position of each parameter's column. Raises ConfigError where it would be a guess."""
     places = {}
     for name in parameters:
@@ -119,7 +132,6 @@ def _matched(headers: list[str], parameters: Mapping[str, Parameter]) -> dict[st
     missing = [name for name in absent if parameters[name].default is Parameter.empty]
     if places and not missing:
         return places
-    advice = "Rename a column, check which line was read as the header, or use fixed={...}."
     for header in headers:
         for separator in re.findall(r"[;\t|,]", header):
             if set(map(_plain, header.split(separator))) & set(map(spelling, absent)):

@@ -27,7 +27,7 @@ class Inputs:
         fixed: Mapping[str, Any],
     ) -> None:
         parameters = [*definition.signature.parameters.values()][bool(definition.receiver) :]
-        _check_fixed(fixed, parameters)
+        check_fixed(fixed, parameters)
         free = {p.name: p for p in parameters if p.name not in fixed}
         self.items = rows_of(items, definition, free, spreads)
         if isinstance(items, str | bytes) or hasattr(type(self.items), "columns"):
@@ -58,7 +58,7 @@ class Inputs:
         return self._bind(tuple(placed), named)
 
 
-def _check_fixed(fixed: Mapping[str, Any], parameters: list[Parameter]) -> None:
+def check_fixed(fixed: Mapping[str, Any], parameters: list[Parameter]) -> None:
     names = [p.name for p in parameters]
     for name, value in fixed.items():
         if name not in names and not any(p.kind is p.VAR_KEYWORD for p in parameters):

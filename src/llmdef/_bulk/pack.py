@@ -14,12 +14,12 @@ from typing_extensions import TypedDict
 from .._core.errors import ConfigError
 from .._core.records import Attempt, Reply, Usage
 from .._engine.caching import CacheEntry
-from .._engine.call import report, require_model, succeeded
+from .._engine.call import classified, report, require_model, succeeded
 from .._engine.corrections import corrected
 from .._engine.job import Job
 from .._engine.ladder import Ask, answer_text, judged
 from .._engine.move import UNREADABLE, data_in, parser_for
-from .._engine.plan import Frame, Plan
+from .._engine.plan import Example, Frame, Plan
 from .._engine.sender import Sender
 from .._engine.steps import Failed, Steps
 from .._parse import Parser, Reading, dumps, failure
@@ -32,6 +32,7 @@ from .._schema.target import TypeTarget, target_for
 
 T = TypeVar("T")
 
+_CASES_A_ROW = 3
 _UNSURE = Reading(None, None, (), failure("The packed reply has no sure answer for this row."))
 
 
@@ -41,6 +42,11 @@ class Packers:
     def __init__(self, plan: Plan) -> None:
         if plan.settings.tools:
             raise ConfigError("pack cannot be used with tools, whose results belong to one row.")
+        if plan.settings.needs_confidence:
+            raise ConfigError(
+                "pack cannot be used with min_confidence or a model's learned threshold: a "
+                "confidence belongs to one row's reply."
+            )
         self._packer = lru_cache(KEPT)(Packer)
         if not plan.variants:
             self._packer(plan)  # a bad example is reported before any row is read
@@ -67,13 +73,27 @@ class Packer:
             template,
             plan.bind_example,
         )
-        given = [
-            plan.template.render(plan.bind_example(i)).shown for i, _ in plan.settings.examples
-        ]
-        if given and all(isinstance(content, str) for content, _ in plan.examples):
-            answers = [dumps(text) if plan.target.is_text else text for _, text in plan.examples]
-            rows = (f'{{"id":{n},"answer":{answer}}}' for n, answer in enumerate(answers, 1))
-            self._plan.examples = [(self._lines(given), f"[{','.join(rows)}]")]
+        self._plan.examples = self._as_one(plan.examples)
+
+    def _as_one(self, examples: Sequence[Example]) -> list[Example]:
+        """Examples of rows as one example of a pack, unless they do not fit on lines."""
+        if not examples or not all(_is_a_line(example.prompt) for example in examples):
+            return []
+        answers = [dumps(text) if self._rows.target.is_text else text for _, text in examples]
+        rows = (f'{{"id":{n},"answer":{answer}}}' for n, answer in enumerate(answers, 1))
+        lines = self._lines([example.prompt.shown for example in examples])
+        return [Example(Rendered(lines, {}), f"[{','.join(rows)}]")]
+
+    def _nearest(self, jobs: Sequence[Job]) -> list[Example]:
+        """Each row's nearest learned cases. In an evaluation, none is a row of the pack."""
+        plan, hints = self._rows, [job.consult() for job in jobs]
+        tested = set() if plan.sample is None else {hint.key for hint in hints}
+        cases = {
+            case.key: case
+            for hint in hints
+            for case in [each for each in hint.nearest if each.key not in tested][-_CASES_A_ROW:]
+        }
+        return self._as_one([plan.example_of(case) for case in cases.values()])
 
     def _lines(self, rows: Sequence[dict[str, Any]]) -> str:
         """One line of JSON per row, so that no row can pose as another."""
@@ -84,17 +104,21 @@ class Packer:
         return "\n".join(lines)
 
     def answer(self, jobs: Sequence[Job]) -> Steps[None]:
-        """Gives a `call` to the jobs that corrections, the cache and packed requests settle."""
+        """Gives a `call` to the jobs that need no request, or that packed ones settle."""
         entries: dict[Job, CacheEntry | None] = {}
+        has_turns = any(example.earlier for example in self._rows.examples)
         with ExitStack() as claims:
             for job in jobs:
-                if job.transcript.earlier or any(self._rows.example_histories) or job.chunks:
+                if job.transcript.earlier or has_turns or job.chunks:
                     continue  # turns do not fit on a line, nor does a long text
-                entry = CacheEntry.of(job)
                 job.pace.begin()
-                if correction := (yield from _in_time(job, corrected(job))):
-                    yield from report(job, succeeded(job, correction))
+                known = (yield from _in_time(job, corrected(job))) or (
+                    yield from _in_time(job, classified(job))
+                )
+                if known:
+                    yield from report(job, succeeded(job, known))
                     continue
+                entry = CacheEntry.of(job)
                 if not isinstance(job.content, str) or (
                     entry and claims.enter_context(entry.claim())
                 ):
@@ -119,6 +143,7 @@ class Packer:
             return 0
         prompt = Rendered(self._lines([job.shown for job in jobs]), {})
         pack = Job(self._plan, {}, prompt, run=jobs[0].pace.run)
+        pack.examples = self._nearest(jobs)
         require_model(pack)
         try:
             got = yield from _in_time(pack, Sender(pack, pack.settings.models[0]).send(Ask("pack")))
@@ -140,10 +165,15 @@ class Packer:
             text = reading.value if isinstance(reading.value, str) else reading.json or ""
             job.attempts[-1] = judged(job.attempts[-1], text, reading)
             if reading.error is None:
+                job.model = job.settings.models[0]
                 if entry:
                     yield from entry.store(reading)
                 yield from report(job, succeeded(job, reading))
         return min(len(answers), len(jobs)) if first else 0
+
+
+def _is_a_line(prompt: Rendered) -> bool:
+    return isinstance(prompt.content, str) and not prompt.earlier
 
 
 def _in_time(job: Job, steps: Steps[T]) -> Steps[T | None]:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from .._core.call import Call
+from .._core.call import CLASSIFIER, Call
 from .._core.display import excerpt, printable
 from .._core.errors import ConfigError, ProviderError
 from . import tasks, threads
@@ -37,6 +37,7 @@ class BaseResults:
 
     def __init__(self, run: Run) -> None:
         self._returns, self._index = run.returns, run.inputs.index
+        self._details = [name for name, is_shown in run.details.items() if is_shown]
         self._items, self._pace = run.items, run.pace
         self._keeps_all = isinstance(run.items, Sized) and not isinstance(run.items, range)
         self._rows: list[TableRow] | None = []
@@ -65,13 +66,15 @@ class BaseResults:
         self._clock(asked)
         tally.done += call.ok
         tally.cached += call.cached
+        tally.classified += call.stage == CLASSIFIER
         tally.fallbacks += call.used_fallback
         if not call.ok:
             kind = f" ({error.kind})" if isinstance(error, ProviderError) else ""
             self._failed[type(error).__name__ + kind] += 1
         if self._rows is not None:
             value = call.value if call.ok else None
-            self._rows.append(TableRow(value, _described(error) if error else None, call.cost))
+            reason = _described(error) if error else None
+            self._rows.append(TableRow(value, reason, call.cost, call.confidence, call.stage))
             if len(self._rows) > MAX_KEPT_ROWS and not self._keeps_all:
                 self._rows = None
 
@@ -94,7 +97,7 @@ class BaseResults:
     @contextmanager
     def _tabling(self, library: str) -> Iterator[Callable[[], Any]]:
         """Keeps the rows that are taken inside the block, and gives what makes their table."""
-        make, rows = table_maker(library, self._returns, self._index), self._rows
+        make, rows = table_maker(library, self._returns, self._index, self._details), self._rows
         if rows is None:
             raise ConfigError(
                 f"Over {MAX_KEPT_ROWS:,} rows of a lazy input were already iterated, and are not "

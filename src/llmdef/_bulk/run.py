@@ -17,6 +17,7 @@ from .._drivers.transport import prepared, transport
 from .._engine.call import call, report, stopped
 from .._engine.job import Job
 from .._engine.pace import Pace
+from .._engine.plan import Plan
 from .._engine.planner import Planner
 from .._engine.steps import Steps, Transport
 from .._prompt.template import Rendered
@@ -32,6 +33,15 @@ MAX_HELD_ROWS = 10_000
 """How many finished rows may wait behind a slow one before the workers do."""
 
 _SLOW_INPUT_SECONDS = 0.05
+
+
+@dataclass(slots=True)
+class ReadyRow:
+    """An item that is already bound and rendered, under a plan of its own."""
+
+    plan: Plan
+    arguments: dict[str, Any]
+    prompt: Rendered
 
 
 @dataclass(eq=False)
@@ -74,6 +84,12 @@ class Run:
         self.items = self.inputs.items
         self._plan, self._fake = planner.plan(), planner.fake()
         self.returns = planner.definition.result.annotation
+        learned = self._plan.learned
+        self.details = {
+            "confidence": self._plan.settings.min_confidence is not None,
+            "stage": bool(learned and learned.has_stages),
+        }
+        """Whether a table of the results has a column for each of these."""
         self._size = options.get("pack") or 1
         self._packer = Packers(self._plan) if self._size > 1 and not self._fake else None
         shared = [self._plan.settings.limits, options.get("limits")]
@@ -174,6 +190,8 @@ class Run:
 
     def _row(self, item: Any) -> Job | Call[Any]:
         """The row's job, or its failed Call if this one input cannot be sent."""
+        if isinstance(item, ReadyRow):
+            return Job(item.plan, item.arguments, item.prompt, fake=self._fake, run=self.pace)
         arguments, refusal = self.inputs.read(item)
         plan = self._plan
         try:

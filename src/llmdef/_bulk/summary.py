@@ -25,13 +25,16 @@ class Summary:
     """Whether every row of the input has its outcome."""
     stopped: str | None = None
     """What ended the run early."""
+    classified: int = 0
+    """Rows that the classifier answered."""
 
     def __repr__(self) -> str:
         of = "" if self.total is None else f" of {self.total:,}"
         fallbacks = f", {self.fallbacks:,} by fallback" * bool(self.fallbacks)
+        classified = f", {self.classified:,} by the classifier" * bool(self.classified)
         price = "cost unknown" if self.cost is None else f"${self.cost:,.6f}"
         lines = [
-            f"{self.done:,}{of} rows done ({self.cached:,} cached{fallbacks}), "
+            f"{self.done:,}{of} rows done ({self.cached:,} cached{classified}{fallbacks}), "
             f"{sum(self.failed.values()):,} failed",
             *(f"  {count:,} {cause}" for cause, count in self.failed.items()),
             f"{self.usage.input_tokens:,} tokens in, {self.usage.output_tokens:,} out, {price}, "

@@ -17,11 +17,15 @@ from typing_extensions import is_typeddict
 from .._core.errors import ConfigError
 from .cells import kinds_of
 
+_OWN_TYPES = {"error": str, "cost": float, "confidence": float, "stage": str}
+
 
 class TableRow(NamedTuple):
     value: Any
     error: str | None
     cost: float | None
+    confidence: float | None = None
+    stage: str | None = None
 
 
 class TableColumn(NamedTuple):
@@ -35,7 +39,9 @@ class TableColumn(NamedTuple):
         return kinds.pop() if len(kinds) == 1 else None
 
 
-def table_maker(library: str, returns: Any, index: Any) -> Callable[[list[TableRow]], Any]:
+def table_maker(
+    library: str, returns: Any, index: Any, details: list[str]
+) -> Callable[[list[TableRow]], Any]:
     """Raises ConfigError now, before any row is paid for, if the library is missing."""
     try:
         module = import_module(library)
@@ -44,26 +50,26 @@ def table_maker(library: str, returns: Any, index: Any) -> Callable[[list[TableR
 
     def make(rows: list[TableRow]) -> Any:
         series = _pandas_series if library == "pandas" else _polars_series
-        columns = _columns(rows, returns)
+        columns = _columns(rows, returns, details)
         table = module.DataFrame({name: series(module, columns[name]) for name in columns})
         return table.set_axis(index) if library == "pandas" and index is not None else table
 
     return make
 
 
-def _columns(rows: list[TableRow], returns: Any) -> dict[str, TableColumn]:
+def _columns(rows: list[TableRow], returns: Any, details: list[str]) -> dict[str, TableColumn]:
     values = TableColumn([row.value for row in rows], returns)
     record = TableColumn([], returns).kind
     if isinstance(record, TypeVar):
         record = values.kind
     columns = {"value": values}
     own = {
-        "error": TableColumn([row.error for row in rows], str),
-        "cost": TableColumn([row.cost for row in rows], float),
+        name: TableColumn([getattr(row, name) for row in rows], _OWN_TYPES[name])
+        for name in ("error", "cost", *details)
     }
     if declared := _declared_fields(record):
         kind: Any = dict if is_typeddict(record) else record
-        records = [_fields(value) if isinstance(value, kind) else {} for value in values.cells]
+        records = [fields_of(value) if isinstance(value, kind) else {} for value in values.cells]
         names = dict.fromkeys([*declared, *(name for fields in records for name in fields)])
         strays = [None if isinstance(value, kind) else value for value in values.cells]
         if any(value is not None for value in strays):  # a fallback of another type
@@ -93,7 +99,7 @@ def _declared_fields(kind: Any) -> dict[str, Any]:
     return {name: hints.get(name) for name in names}
 
 
-def _fields(record: Any) -> dict[str, Any]:
+def fields_of(record: Any) -> dict[str, Any]:
     if isinstance(record, BaseModel):
         computed = type(record).model_computed_fields
         return dict(iter(record)) | {name: getattr(record, name) for name in computed}
@@ -129,5 +135,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Enum | RootModel):
         return _plain(value.value if isinstance(value, Enum) else value.root)
     if isinstance(value, BaseModel | dict) or dataclasses.is_dataclass(value):
-        return {name: _plain(field) for name, field in _fields(value).items()}
+        return {name: _plain(field) for name, field in fields_of(value).items()}
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value

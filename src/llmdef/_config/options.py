@@ -16,7 +16,7 @@ from .._parse import Strategy, check_strategies
 from .._schema.docstrings import without_margin
 from .._stores.review_queue import ReviewQueue
 from .limits import LIMIT_CHECKS, Limits
-from .values import accepting, amount, count, must_be, positive, positive_count
+from .values import accepting, amount, count, must_be, positive, positive_count, probability
 
 
 class Options(TypedDict, total=False):
@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     transient_retries: int | None
     backoff: float | None
     drop_invalid: bool | None
+    min_confidence: float | None
     mode: Mode | Literal["auto"] | None
     prompt: str | None
     system: str | None
@@ -201,6 +202,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "transient_retries": count,
     "backoff": amount,
     "drop_invalid": _flag,
+    "min_confidence": probability,
     "mode": accepting(f"one of {', '.join(map(repr, _MODES))}", lambda value: value in _MODES),
     "prompt": _instruction,
     "system": _instruction,

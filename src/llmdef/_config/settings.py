@@ -36,6 +36,9 @@ class Settings:
     transient_retries: int = 4
     backoff: float = 0.5
     drop_invalid: bool = False
+    min_confidence: float | None = None
+    thresholds: tuple[float | None, ...] = ()
+    """The confidence that `learn` has found each of the first models to need."""
     mode: Mode | Literal["auto"] = "auto"
     prompt: str | None = None
     system: str | None = None
@@ -51,6 +54,18 @@ class Settings:
     cache_scope: str | None = None
     review: ReviewQueue | None = None
     on_event: tuple[Callable[[Event], Any], ...] = ()
+
+    def position(self, model: Model) -> int:
+        return next(at for at, listed in enumerate(self.models) if listed is model)
+
+    def least_confidence(self, model: Model) -> float | None:
+        """What this model's answer must reach. None if it needs no confidence."""
+        learned = self.thresholds[self.position(model) :][:1] if self.thresholds else ()
+        return max((c for c in (self.min_confidence, *learned) if c is not None), default=None)
+
+    @property
+    def needs_confidence(self) -> bool:
+        return any(least is not None for least in (self.min_confidence, *self.thresholds))
 
 
 _configured: tuple[Layer, ...] = ()

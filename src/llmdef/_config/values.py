@@ -30,5 +30,8 @@ def _is_number(value: object, kind: Any = int | float) -> bool:
 
 count = accepting("a whole number, 0 or more", lambda v: _is_number(v, int) and v >= 0)
 positive_count = accepting("a whole number, 1 or more", lambda v: _is_number(v, int) and v > 0)
+fraction = accepting("above 0 and below 1, as in 0.95", lambda v: _is_number(v) and 0 < v < 1)
 amount = accepting("a number, 0 or more", lambda value: _is_number(value) and value >= 0)
+probability = accepting("a number from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1)
+optional_function = accepting("a function", lambda value: value is None or callable(value))
 positive = accepting("a number above 0", lambda value: _is_number(value) and value > 0)

@@ -8,10 +8,12 @@ from typing import Any, Generic, Literal, TypeVar, cast
 from .display import Accountable, excerpt
 from .errors import LLMError
 from .records import Attempt
-from .spending import Spending
+from .spending import Effort, Spending
 from .tool_run import ToolRun
 
 R_co = TypeVar("R_co", covariant=True)
+
+CLASSIFIER = "classifier"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,13 @@ class Call(Accountable, Generic[R_co]):
     """What `drop_invalid` left out, and where overlapping chunks disagree, the item that lost."""
     review_id: int | None = None
     """The review entry whose correction gave the value, or a chunk's part of it."""
+    confidence: float | None = None
+    """The probability of the answer's least likely value, if the model gave logprobs."""
+    stage: str | None = None
+    """The name of the model that gave the value, or "classifier"."""
     _nested: Spending = field(default_factory=Spending)
+    _recalled: Effort | None = None
+    """What the cached parts of the answer took when they were made. None if that is unknown."""
     _case: Any = None
     """What a review queue needs to know of the call."""
 
@@ -64,6 +72,8 @@ class Call(Accountable, Generic[R_co]):
             return f"{self.function} failed with {failure}"
         source = f" (fallback after {failure})" if self.used_fallback else ""
         source += f" (corrected in review entry {self.review_id})" * (self.review_id is not None)
+        source += f" (from the {CLASSIFIER})" * (self.stage == CLASSIFIER)
+        source += "" if self.confidence is None else f" (confidence {self.confidence:.2f})"
         source += f" ({len(self.dropped)} dropped)" * bool(self.dropped)
         return f"{self.function} -> {excerpt(repr(self._value))}{' (cached)' * self.cached}{source}"
 

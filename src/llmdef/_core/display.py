@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .records import Attempt, Usage, total_cost, total_usage
 from .spending import Spending
@@ -23,6 +23,14 @@ def excerpt(text: str, limit: int = 160) -> str:
     """One printable line from the start of `text`."""
     line = printable(text[:limit]).replace("\n", "\\n")
     return line + "…" if len(text) > limit else line
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Indented lines in which cells line up. The last cell of a row may be of any length."""
+    cells = [[excerpt(cell, 400) for cell in row] for row in rows]
+    places = range(max(map(len, cells)) - 1)
+    widths = [max(len(row[at]) for row in cells if at < len(row) - 1) for at in places]
+    return ["  ".join(["", *map(str.ljust, row[:-1], widths), row[-1]]) for row in cells]
 
 
 class Accountable:

@@ -35,6 +35,10 @@ class ConfigError(LLMError):
     """The calling code must change: a bad option, annotation, argument or file."""
 
 
+class NoLogprobsError(ConfigError):
+    """A confidence was asked of a model that cannot give one."""
+
+
 class BudgetError(LLMError):
     """The next request would pass a budget."""
 
@@ -102,6 +106,17 @@ class TruncatedError(OutputError):
 
 class RefusalError(OutputError):
     """The model or the provider declined to answer."""
+
+
+class UnsureError(OutputError):
+    """The answer is valid, but too doubtful to use. A check may raise it to say so."""
+
+    value: Any = None
+    confidence: float | None = None
+    _json: str | None = None
+
+    def __init__(self, message: str = "A check is unsure of the answer.") -> None:
+        super().__init__(message)
 
 
 class DeadlineError(CallError):

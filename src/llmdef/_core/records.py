@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -173,11 +174,11 @@ def _size(content: Any) -> int:
     return len(str(content or "").encode(errors="replace"))
 
 
-def total_usage(attempts: tuple[Attempt, ...]) -> Usage:
+def total_usage(attempts: Sequence[Attempt]) -> Usage:
     return sum((attempt.usage for attempt in attempts), Usage())
 
 
-def total_cost(attempts: tuple[Attempt, ...]) -> float | None:
+def total_cost(attempts: Sequence[Attempt]) -> float | None:
     """Dollars spent, or None if the price of any reply is unknown."""
     costs = [attempt.cost for attempt in attempts if attempt.finish or attempt.usage.total_tokens]
     return None if None in costs else sum((cost or 0.0 for cost in costs), 0.0)

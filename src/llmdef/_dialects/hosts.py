@@ -54,6 +54,12 @@ def is_thinking_deepseek(model: Model) -> bool:
     return bool(by_default or (model.provider == "deepseek" and asks_for_thinking(model)))
 
 
+def lacks_logprobs(model: Model) -> bool:
+    """Whether it is known to give none through litellm. Others show it when they are asked."""
+    is_claude = family_of(model.provider, model.name) == "anthropic"
+    return is_claude or model.provider in ("ollama", "ollama_chat", "local")
+
+
 def is_custom_base(provider: str, api_base: str | None) -> bool:
     """Whether requests go to some other server than the provider's own."""
     base = api_base or next(filter(None, map(os.getenv, _BASE_VARIABLES.get(provider, ()))), None)

@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from .._config.settings import Settings
 from .._core.model import Model
 from .bound_state import BoundState
 from .job import Job, log
@@ -36,6 +37,12 @@ def cache_key(job: Job) -> bytes | None:
     digest.update(_encoded([job.content, [_endpoint(model) for model in settings.models]]))
     if earlier := job.transcript.earlier:
         digest.update(_encoded({"history": earlier}))
+    if examples := job.own_examples():
+        digest.update(
+            _encoded({"cases": [(e.earlier, e.prompt.content, e.answer) for e in examples]})
+        )
+    if plan.sample:
+        digest.update(_encoded({"sample": plan.sample}))
     if (bound := bound_state(job, "is not cached")) is None:
         return None
     if any(bound) or settings.cache_scope is not None:
@@ -66,6 +73,13 @@ def _warn_unwritten(consequence: str, kind: str) -> None:
     )
 
 
+def asking_key(model: Model, settings: Settings, instruction: str) -> bytes:
+    """A hash of how one model is asked, for as long as what was measured of it holds."""
+    words = [settings.mode, settings.system, instruction, len(settings.examples)]
+    asked = [model.name, _deciding(model.params), _endpoint(model), words]
+    return hashlib.sha256(_encoded(asked)).digest()
+
+
 def _standing(plan: Plan) -> list[Any]:
     settings = plan.settings
     return [
@@ -74,10 +88,10 @@ def _standing(plan: Plan) -> list[Any]:
         settings.system,
         plan.template.instruction,
         None if settings.schema_prompt is None else plan.format_instruction(None),
-        plan.examples,
+        [(example.prompt.content, example.answer) for example in plan.examples],
         plan.target.schema,
         plan.toolbox.schemas,
-        *filter(any, [plan.example_histories]),
+        *filter(any, [[example.earlier for example in plan.examples]]),
     ]
 
 

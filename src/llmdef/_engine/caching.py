@@ -7,7 +7,11 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import astuple
 
+from .._core.model import Model
+from .._core.records import Usage
+from .._core.spending import Effort, Spending
 from .._parse import Reading
 from .._stores.cache import cache_at
 from .cache_key import cache_key
@@ -39,10 +43,16 @@ class CacheEntry:
         self._flight = (path, self._key)
 
     def recall(self) -> Steps[Reading | None]:
-        """The stored answer, if today's type and checks still accept it."""
+        """The stored answer, if today's type, checks and least confidence still accept it."""
         job = self._job
-        stored = yield from invoke(self._cache.get, self._key)
-        if stored is None:
+        rows = yield from invoke(self._cache.get, self._key)
+        if (stored := rows.get(b"")) is None:
+            return None
+        model, confidence, effort = self._making(rows.get(b"made"))
+        least = job.settings.least_confidence(model) if model else None
+        if least is not None and (confidence is None or confidence < least):
+            return None
+        if model is None and job.settings.needs_confidence:
             return None
         value, error = job.plan.target.validate(stored, job.arguments)
         whole = yield from job.checked(Reading(value, stored, (), error))
@@ -50,18 +60,34 @@ class CacheEntry:
         if reading is None:
             return None
         if job.plan.keeps_tool_turns:
-            turns = yield from invoke(self._cache.get, self._key + b"tools")
-            job.transcript.tool_turns = json.loads(turns or "[]")
+            job.transcript.tool_turns = json.loads(rows.get(b"tools", "[]"))
+        job.model, job.confidence, job.recalled = model, confidence, effort
         return reading
+
+    def _making(self, note: str | None) -> tuple[Model | None, float | None, Effort | None]:
+        """Who made the answer, how surely and at what price, unless an older release stored it."""
+        if note is None:
+            return None, None, None
+        position, confidence, requests, tokens, cost, seconds = json.loads(note)
+        effort = Effort(Spending(requests, Usage(*tokens), cost), seconds)
+        return self._job.settings.models[position], confidence, effort
+
+    def _note(self) -> str:
+        job = self._job
+        assert job.model
+        effort = Effort.of(job.attempts, job.pace.nested)
+        spent = effort.spending.requests, astuple(effort.spending.usage), effort.spending.cost
+        made = job.settings.position(job.model), job.confidence, *spent, round(effort.seconds, 4)
+        return json.dumps(made, separators=(",", ":"))
 
     def store(self, reading: Reading) -> Steps[None]:
         answer = self._job.undropped if self._job.dropped else reading.json
         if answer is None:
             return
+        rows = {b"": answer, b"made": self._note()}
         if self._job.plan.keeps_tool_turns:
-            turns = json.dumps(self._job.transcript.tool_turns)
-            yield from write(self._cache.put, self._key + b"tools", turns)
-        yield from write(self._cache.put, self._key, answer)
+            rows[b"tools"] = json.dumps(self._job.transcript.tool_turns)
+        yield from write(self._cache.put, self._key, rows)
 
     @contextmanager
     def claim(self) -> Iterator[Leader | None]:

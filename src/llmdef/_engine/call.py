@@ -1,4 +1,4 @@
-"""One whole call: a fake, a correction, the cache or the models; then review, fallback, hooks."""
+"""One whole call: a fake, correction, classifier, cache or model; then review, fallback, hooks."""
 
 from __future__ import annotations
 
@@ -10,37 +10,39 @@ from typing import Any
 from pydantic import ValidationError
 
 from .._config.test_doubles import Double
-from .._core.call import Call
+from .._core.call import CLASSIFIER, Call
 from .._core.errors import (
     CallError,
     ConfigError,
     DeadlineError,
     InvalidOutputError,
     LLMError,
-    OutputError,
     ProviderError,
     RefusalError,
     StoppedError,
     TruncatedError,
+    UnsureError,
 )
 from .._core.records import Request
+from .._dialects.hosts import lacks_logprobs
 from .._parse import Reading
 from .._schema.span import spans_in
 from .._schema.target import TypeTarget
 from . import tracing
 from .caching import CacheEntry
 from .chunks import Chunks
+from .confidence import no_logprobs
 from .corrections import corrected
-from .dropping import without_invalid
 from .job import Job, log, write
 from .ladder import Ladder
 from .sender import Sender
-from .steps import Closed, Emit, Failed, Steps, invoke
+from .steps import Closed, Emit, Failed, Steps, invoke, invoke_blocking
 
 _ADVICE: dict[type, str] = {
     InvalidOutputError: "Clarify the prompt or the type, raise `retries`, or use a stronger model.",
     TruncatedError: "Raise `max_tokens`, or ask for less at a time.",
     RefusalError: "Rephrase the request, or list another model in `model=[...]`.",
+    UnsureError: "The error's `value` has the answer.",
     DeadlineError: "Raise `deadline`, or set a `fallback`.",
 }
 
@@ -82,9 +84,23 @@ def _recalled_or_asked(job: Job, chunks: Sized = ()) -> Steps[tuple[Reading, boo
     if chunks:
         require_model(job)
         return (yield from Chunks(job, _recalled_or_asked).answered())
+    if reading := (yield from classified(job)):
+        return reading, False
     if entry := CacheEntry.of(job):
         return (yield from entry.through(_asked(job)))
     return (yield from _asked(job)), False
+
+
+def classified(job: Job) -> Steps[Reading | None]:
+    """The classifier's answer, if it has one that the type and the checks accept."""
+    if job.hint is None and job.plan.learned and job.plan.learned.may_block:
+        yield from invoke_blocking(job.consult)
+    if (answer := job.consult().answer) is None:
+        return None
+    value, error = job.plan.target.validate(answer, job.arguments)
+    reading = yield from job.checked(Reading(value, answer, (), error))
+    job.is_classified = reading.error is None
+    return reading if job.is_classified else None
 
 
 def first_request(job: Job) -> Request:
@@ -99,6 +115,9 @@ def require_model(job: Job) -> None:
             f'No model is set for {job.plan.name}. Use @llm_function(model="openai/gpt-4o-mini"), '
             "llmdef.configure(model=...), or the environment variable LLMDEF_MODEL."
         )
+    for model in job.settings.models if job.settings.needs_confidence else ():
+        if job.settings.least_confidence(model) is not None and lacks_logprobs(model):
+            raise no_logprobs(model)
 
 
 def _asked(job: Job) -> Steps[Reading]:
@@ -117,12 +136,7 @@ def _asked(job: Job) -> Steps[Reading]:
     try:
         return (yield from ladder.climb())
     except Failed as failed:
-        faulty = ladder.faulty
-        if not (isinstance(failed.error, OutputError) and faulty and not faulty.is_partial):
-            raise
-        if kept := (yield from without_invalid(job, faulty.json, faulty.error.problems)):
-            return kept
-        raise
+        return (yield from ladder.valid_items(failed.error))
 
 
 def _faked(job: Job, fake: Double) -> Steps[Reading]:
@@ -160,6 +174,8 @@ def _is_bad_key(error: CallError) -> bool:
 def succeeded(job: Job, reading: Reading, *, cached: bool = False) -> Call[Any]:
     done = job.as_call(reading.value)
     done.cached, done.history = cached, job.transcript.answered(reading)
+    done.confidence = job.confidence
+    done.stage = CLASSIFIER if job.is_classified else job.model.name if job.model else None
     return done
 
 
@@ -176,7 +192,9 @@ def stopped(job: Job, cause: BaseException) -> Call[Any]:
 
 def _ending_in(job: Job, error: CallError) -> Call[Any]:
     error.attempts, error._nested = tuple(job.attempts), job.pace.nested
-    return job.as_call(error=error)
+    done = job.as_call(error=error)
+    done.confidence = error.confidence if isinstance(error, UnsureError) else None
+    return done
 
 
 def _failed(job: Job, error: CallError) -> Steps[Call[Any]]:

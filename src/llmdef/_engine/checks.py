@@ -1,4 +1,4 @@
-"""Users' checks on a result. A ValueError is the model's fault; anything else is a bug."""
+"""Users' checks on a result. A ValueError is a fault, an UnsureError a doubt, the rest a bug."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._core.errors import ConfigError
+from .._core.errors import ConfigError, UnsureError
 from .._core.records import Path, Problem
 from .._prompt.annotations import signature_of
 from .steps import Steps, invoke
@@ -55,14 +55,30 @@ class Check:
         )
 
 
+class Doubt(Problem):
+    """What a check's UnsureError says. It is no fault, so the model is not told of it."""
+
+
 def run_checks(
-    checks: Sequence[Check], value: Any, arguments: Mapping[str, Any], path: Path = ()
+    checks: Sequence[Check],
+    value: Any,
+    arguments: Mapping[str, Any],
+    path: Path = (),
+    *,
+    is_sure: bool = False,
 ) -> Steps[list[Problem]]:
-    """The first objection, if any: a later check may rely on an earlier one having passed."""
+    """The first objection, if any: a later check may rely on an earlier one having passed.
+
+    Doubts do not count against a value that `is_sure`.
+    """
     for check in checks:
         try:
             wanted = {name: arguments[name] for name in check.wanted}
             verdict = yield from invoke(check.function, value, **wanted)
+        except UnsureError as error:
+            if is_sure:
+                continue
+            return [Doubt(path, str(error))]
         except ValueError as error:
             return [Problem(path, str(error) or "The answer failed a check.")]
         # Returning the result is harmless; returning a verdict would pass for approval.

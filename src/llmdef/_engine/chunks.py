@@ -134,6 +134,7 @@ class Chunks:
             found = [Finding(value, data, self._name, part.chunk) for value, data in pairs]
             job.dropped += part.dropped
             job.review_id = job.review_id or part.review_id
+            self._note_making(part)
         else:
             self._failed.append(chunk)
         job.attempts += part.attempts
@@ -144,6 +145,14 @@ class Chunks:
         settled = self._joiner.add(found, chunk.place[1], next_start or chunk.place[1])
         self._items += settled
         return settled
+
+    def _note_making(self, part: Job) -> None:
+        """The call has its least confidence, and the last of the listed models that answered."""
+        job, position = self._job, self._job.settings.position
+        confidences = (c for c in (job.confidence, part.confidence) if c is not None)
+        job.confidence = min(confidences, default=None)
+        job.model = max(filter(None, (job.model, part.model)), key=position, default=None)
+        job.recalled = job.recalled and part.recalled and job.recalled + part.recalled
 
     def _show(self, items: list[Finding]) -> Steps[None]:
         watcher = self._job.watcher

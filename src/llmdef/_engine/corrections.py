@@ -25,7 +25,7 @@ def corrected(job: Job) -> Steps[Reading | None]:
     if entry is None:
         return None
     if isinstance(entry.correction, str) or not job.plan.target.is_text:
-        reading = yield from job.checked(job.parser().read_value(entry.correction))
+        reading = yield from job.checked(job.parser().read_value(entry.correction), is_sure=True)
         if reading.error is None:
             job.review_id = entry.id
             return reading

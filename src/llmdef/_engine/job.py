@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from .._config.test_doubles import Double
 from .._core.call import Call, Dropped, Event
-from .._core.errors import CallError, ConfigError, InvalidOutputError, LLMError
-from .._core.records import Attempt, Problem
+from .._core.errors import CallError, ConfigError, InvalidOutputError, LLMError, UnsureError
+from .._core.model import Model
+from .._core.records import Attempt, Mode, Problem
+from .._core.spending import Effort
 from .._parse import Parser, Reading
 from .._prompt.template import Rendered
 from .._schema.passages import Place
@@ -18,9 +20,10 @@ from .._schema.quote import Arguments
 from .._schema.span import Span
 from .._stores.database import WriteFailed
 from .._stores.review_case import Case
-from .checks import run_checks
+from .checks import Doubt, run_checks
+from .learned import NO_HINT, Hint
 from .pace import Pace
-from .plan import Frame, Plan
+from .plan import Example, Frame, Plan
 from .steps import Steps, invoke_to_end
 from .tools import ToolRuns
 from .transcript import CallTranscript
@@ -29,6 +32,8 @@ from .watcher import Watcher
 log = logging.getLogger("llmdef")
 log.addHandler(logging.NullHandler())
 
+_NO_EFFORT = Effort()
+
 
 def write(store: Callable[..., object], *entry: Any) -> Steps[None]:
     """A write to the cache or the review queue. If it fails, the call's result still goes out."""
@@ -36,6 +41,12 @@ def write(store: Callable[..., object], *entry: Any) -> Steps[None]:
         yield from invoke_to_end(store, *entry)
     except WriteFailed as error:
         log.warning("%s", error)
+
+
+def unsure(reading: Reading, reason: str) -> Reading:
+    error = UnsureError(reason)
+    error.value, error._json = reading.value, reading.json
+    return reading._replace(value=None, error=error)
 
 
 class Job:
@@ -71,6 +82,38 @@ class Job:
         self.undropped: str | None = None
         """The answer with the dropped items in it, if the cache may keep that."""
         self.failed_chunks: list[tuple[Job, CallError]] = []
+        self.hint: Hint | None = None if plan.learned else NO_HINT
+        """What the learned cases say of this input, once they have been consulted."""
+        self.model: Model | None = None
+        """The one that gave the answer."""
+        self.is_classified = False
+        self.confidence: float | None = None
+        self.recalled: Effort | None = _NO_EFFORT
+        """As in a Call."""
+        self.examples: list[Example] | None = None if plan.learned else []
+        """Those that are this call's own, once `own_examples` has chosen them."""
+        self._frames: dict[tuple[int, Mode], Frame] = {}
+
+    def consult(self) -> Hint:
+        """An embedding function may block here."""
+        if self.hint is None:
+            plan, is_tested = self.plan, self.plan.sample is not None
+            assert plan.learned
+            self.hint = plan.learned.hint(self.prompt, plan.template, plan.target, is_tested)
+        return self.hint
+
+    def own_examples(self) -> list[Example]:
+        if self.examples is None:
+            self.examples = list(map(self.plan.example_of, self.consult().nearest))
+        return self.examples
+
+    def frame(self, model: Model, mode: Mode) -> Frame:
+        frame = self.plan.frame(model, mode)
+        if not (examples := self.own_examples()):
+            return frame
+        if (id(model), mode) not in self._frames:
+            self._frames[id(model), mode] = self.plan.showing(examples, frame)
+        return self._frames[id(model), mode]
 
     @property
     def case(self) -> Case:
@@ -115,28 +158,32 @@ class Job:
         form = frame.format
         return Parser(target, strategies, self.arguments, form.envelope, form.null_is_absent, asked)
 
-    def checked(self, reading: Reading) -> Steps[Reading]:
+    def checked(self, reading: Reading, *, is_sure: bool = False) -> Steps[Reading]:
         """`reading`, with an error if a check objects. An iterator's checks see each item."""
         checks = self.plan.checks
         if reading.error or not checks:
             return reading
         problems: list[Problem] = []
+        run = partial(run_checks, checks, arguments=self.arguments, is_sure=is_sure)
         if self.plan.yields_items:
             for index in range(len(self.delivered), len(reading.value)):
-                item = reading.value[index]
-                problems += yield from run_checks(checks, item, self.arguments, (index,))
+                problems += yield from run(reading.value[index], path=(index,))
         else:
-            problems = yield from run_checks(checks, reading.value, self.arguments)
+            problems = yield from run(reading.value)
         if not problems:
             return reading
-        error = InvalidOutputError("; ".join(map(str, problems[:5])), problems)
-        return reading._replace(value=None, error=error)
+        faults = [problem for problem in problems if not isinstance(problem, Doubt)]
+        message = "; ".join(map(str, (faults or problems)[:5]))
+        if not faults:
+            return unsure(reading, message)
+        return reading._replace(value=None, error=InvalidOutputError(message, faults))
 
     def as_call(self, value: Any = None, error: LLMError | None = None) -> Call[Any]:
         arguments = self.plan.template.visible(self.arguments)
         done: Call[Any] = Call(self.plan.name, arguments, value, error, tuple(self.attempts))
         done._nested, done.history = self.pace.nested, self.transcript.unanswered() if error else []
         done.dropped, done.review_id, done._case = tuple(self.dropped), self.review_id, self.case
+        done._recalled = self.recalled
         return done
 
     def record(self, attempt: Attempt) -> Steps[None]:

@@ -7,15 +7,17 @@ from dataclasses import replace
 from functools import partial
 
 from .._core.display import excerpt
-from .._core.errors import OutputError, RefusalError
+from .._core.errors import CallError, OutputError, RefusalError, UnsureError
 from .._core.model import Model
 from .._core.records import ANSWER_TOOL, Attempt, Message, Purpose, Reply
 from .._parse import Parser, Reading, dumps, failure, loads, without_reasoning
 from .._prompt import follow_ups
 from .._schema.mentions import is_runaway
+from .confidence import confidence_of, no_logprobs
 from .continuation import Continue, assembled
+from .dropping import without_invalid
 from .faulty import Faulty, sound_start
-from .job import Job
+from .job import Job, unsure
 from .move import Move, truncated
 from .patch import Patch
 from .plan import assistant, user
@@ -46,7 +48,9 @@ class Ask(Move):
 
 class Ladder:
     def __init__(self, job: Job, model: Model) -> None:
-        self._job = job
+        self._job, self._model = job, model
+        self._replies: list[Reply] = []  # those that the latest answer is made of
+        self._faulty_replies: list[Reply] = []
         self._sender = Sender(job, model)
         self._retries = self._continuations = self._tool_rounds = 0
         self.faulty: Faulty | None = None
@@ -79,13 +83,47 @@ class Ladder:
             yield from job.record(judged(got.attempt, answer_text(got.reply), outcome))
             if outcome.error is None:
                 return outcome
+            if isinstance(outcome.error, UnsureError):
+                raise Failed(outcome.error)
             is_new = self._note_faulty(got, outcome, outcome.error)
+            if is_new:
+                self._faulty_replies = list(self._replies)
             if self._retries == job.settings.retries:
                 raise Failed(outcome.error)
             self._retries += 1
             job.tool_runs.note_retry()
             yield from job.notify("retry", attempt=job.attempts[-1])
             move = self._next_try(got, outcome, outcome.error, is_new)
+
+    def valid_items(self, error: CallError) -> Steps[Reading]:
+        """What `drop_invalid` keeps once the ladder has ended in `error`. Raises Failed."""
+        faulty, is_bad = self.faulty, isinstance(error, OutputError)
+        if not (is_bad and faulty and not faulty.is_partial) or isinstance(error, UnsureError):
+            raise Failed(error)
+        kept = yield from without_invalid(self._job, faulty.json, faulty.error.problems)
+        if kept is None:
+            raise Failed(error)
+        if (kept := self._weighed(kept, self._faulty_replies)).error:
+            raise Failed(kept.error)
+        return kept
+
+    def _weighed(self, reading: Reading, replies: list[Reply]) -> Reading:
+        """A valid answer, unless its confidence is too low."""
+        job, error = self._job, reading.error
+        if reading.json is None or not (error is None or isinstance(error, UnsureError)):
+            return reading
+        confidence = confidence_of(replies, reading.json, job.plan.target)
+        if error is None and (least := job.settings.least_confidence(self._model)) is not None:
+            if confidence is None:
+                raise no_logprobs(self._model)
+            if confidence < least:
+                reason = f"The answer's confidence is {confidence:.3g}, below {least:.3g}."
+                reading = unsure(reading, reason)
+        if isinstance(reading.error, UnsureError):
+            reading.error.confidence = confidence
+        else:
+            job.model, job.confidence = self._model, confidence
+        return reading
 
     def _judge(self, got: Received) -> Steps[Reading | Move]:
         job, parser = self._job, self._job.parser(got.frame)
@@ -109,11 +147,13 @@ class Ladder:
         if reply.malformed and not (cut_off or is_readable):
             fault = f"The provider rejected the model's answer: {reply.malformed}"
             return Reading(None, None, (), failure(fault))
+        self._replies = [reply] if got.move.is_whole else [*self._replies, reply]
         outcome = got.move.take(
             text, cut_off, job.watcher.reader(parser) if job.watcher else parser
         )
         if isinstance(outcome, Reading):
-            return (yield from job.checked(self._unless_cut_down(outcome)))
+            checked = yield from job.checked(self._unless_cut_down(outcome))
+            return self._weighed(checked, self._replies)
         if parser.target.spanned and isinstance(outcome, Continue):
             so_far = assembled(outcome.so_far)
             if is_runaway(so_far, parser.target.shape, job.arguments):

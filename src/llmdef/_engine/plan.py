@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import ref
 
 from .._config.settings import Settings
@@ -15,7 +15,7 @@ from .._core.model import Model, is_secret
 from .._core.records import Message, Mode, Request
 from .._dialects import turns
 from .._dialects.modes import AnswerFormat, answer_format, modes_for
-from .._parse import Asked, Parser, dumps, loads
+from .._parse import Asked, Parser, Reading, dumps, loads
 from .._prompt import follow_ups, wording
 from .._prompt.documents.chunked import Chunked
 from .._prompt.history import about_examples
@@ -26,7 +26,18 @@ from .._schema.quote import Arguments
 from .._schema.target import Target, stored_target
 from .._stores.review_case import Task
 from .checks import Check
+from .learned import Learned, Solved
 from .toolbox import Toolbox, toolbox_of
+
+
+class Example(NamedTuple):
+    prompt: Rendered
+    answer: str
+    """As the model should write it."""
+
+    @property
+    def earlier(self) -> list[Message]:
+        return turns.with_calls_as_text(self.prompt.earlier) if self.prompt.earlier else []
 
 
 @dataclass(frozen=True)
@@ -35,9 +46,10 @@ class Frame:
 
     mode: Mode
     format: AnswerFormat
-    prefix: tuple[Message, ...]
+    system: str
     body: dict[str, Any]
     secrets: dict[str, Any] = field(repr=False)
+    prefix: tuple[Message, ...] = ()
 
     def request(self, conversation: Sequence[Message]) -> Request:
         body = {**self.body, "messages": [*self.prefix, *conversation]}
@@ -57,6 +69,9 @@ class Plan:
     origin: Origin = field(default_factory=Origin)
     chunked: tuple[str, Chunked] | None = None
     variants: Callable[[Mapping[str, Any]], Plan] | None = None
+    learned: Learned | None = None
+    sample: int | None = None
+    """In an evaluation, which of a case's repeats this plan is for."""
 
     def __post_init__(self) -> None:
         self.toolbox = toolbox_of(self.settings.tools)
@@ -112,6 +127,8 @@ class Plan:
         if self.target.is_text:
             return ("prompt",)
         usable = _modes_for(model, self.target, bool(self.settings.tools))
+        if self.settings.least_confidence(model) is not None:  # a tool call has no logprobs
+            usable = tuple(mode for mode in usable if mode != "tool")
         if chosen == "auto":
             return usable
         order = ["schema", "tool", "json", "prompt"]
@@ -132,14 +149,6 @@ class Plan:
             system.append(self.format_instruction(form.envelope))
         if mode == "tool" and not isinstance(form.params.get("tool_choice"), dict):
             system.append(wording.USE_ANSWER_TOOL)
-        if self.template.history and self.examples:
-            count = sum(t["role"] == "assistant" for h in self.example_histories for t in h)
-            system.append(about_examples(count + len(self.examples)))
-        text = "\n".join(filter(None, system))
-        prefix: list[Message] = [{"role": "system", "content": text}] if text else []
-        for (content, answer), earlier in zip(self.examples, self.example_histories, strict=True):
-            shown = f"{{{dumps(form.envelope)}:{answer}}}" if form.envelope else answer
-            prefix += [*earlier, self.question(content, mode), assistant(shown)]
         secrets = {name: value for name, value in model.params.items() if is_secret(name, value)}
         public = {name: value for name, value in model.params.items() if name not in secrets}
         body = {"model": model.name, "messages": [], **public, **form.params}
@@ -147,7 +156,23 @@ class Plan:
             body["api_base"] = model.api_base
         if model.api_key:
             secrets["api_key"] = model.api_key
-        return Frame(mode, form, tuple(prefix), body, secrets)
+        if self.settings.least_confidence(model) is not None:
+            body["logprobs"] = True
+        return self.showing([], Frame(mode, form, "\n".join(filter(None, system)), body, secrets))
+
+    def showing(self, more: Sequence[Example], frame: Frame) -> Frame:
+        """The frame, opening with its system message, the function's examples and these."""
+        shown: list[Message] = []
+        for example in (*self.examples, *more):
+            answer, envelope = example.answer, frame.format.envelope
+            answer = f"{{{dumps(envelope)}:{answer}}}" if envelope else answer
+            question = self.question(example.prompt.content, frame.mode)
+            shown += [*example.earlier, question, assistant(answer)]
+        system = [frame.system]
+        if self.template.history and shown:
+            system.append(about_examples(sum(turn["role"] == "assistant" for turn in shown)))
+        text = "\n".join(filter(None, system))
+        return replace(frame, prefix=(*[{"role": "system", "content": text}] * bool(text), *shown))
 
     def question(self, content: Content, mode: Mode) -> Message:
         """The user message. With no format enforced, a weak model answers tags with tags."""
@@ -190,40 +215,36 @@ class Plan:
         return Asked(instruction, "", f"{self.format_instruction(None)}\n{spelt_out}", answers)
 
     @cached_property
-    def examples(self) -> list[tuple[Content, str]]:
-        """Each example's user message, and its answer as the model should write it."""
-        return [(prompt.content, answer) for prompt, answer in self._examples]
-
-    @cached_property
-    def example_histories(self) -> list[list[Message]]:
-        """The turns before each of `examples`."""
-        if self.template.history is None:
-            return [[] for _ in self.examples]
-        return [turns.with_calls_as_text(prompt.earlier) for prompt, _ in self._examples]
-
-    @cached_property
-    def _examples(self) -> list[tuple[Rendered, str]]:
+    def examples(self) -> list[Example]:
         examples = []
         for number, (given, output) in enumerate(self.settings.examples, 1):
             arguments = self.bind_example(given)
             prompt = self.template.render(arguments)
-            context = Arguments(arguments, prompt.shown)
-            try:
-                reading = Parser(self.target, context=context).read_value(output)
-            except Exception:
-                if all(arguments.get(name) is not None for name in self.template.hidden):
-                    raise
-                # A validator wants a Hidden argument, which an example need not give.
-                data = loads(self.target.write(output))
-                reading = Parser(stored_target(self.target.stated)).read_value(data)
+            reading = self.read_answer(output, arguments, prompt)
             if reading.error or reading.json is None:
                 shown = self.template.visible(arguments) if self.template.hidden else given
                 raise ConfigError(
                     f"Example {number} of {self.name}, for {excerpt(repr(shown), 80)}, is not "
                     f"valid: {reading.error}"
                 )
-            examples.append((prompt, output if self.target.is_text else reading.json))
+            examples.append(Example(prompt, output if self.target.is_text else reading.json))
         return examples
+
+    def example_of(self, case: Solved) -> Example:
+        answer = loads(case.json) if self.target.is_text else case.json
+        return Example(self.template.render(case.arguments), answer)
+
+    def read_answer(self, output: Any, arguments: dict[str, Any], prompt: Rendered) -> Reading:
+        """Validate what a person gives as the answer to these arguments."""
+        context = Arguments(arguments, prompt.shown)
+        try:
+            return Parser(self.target, context=context).read_value(output)
+        except Exception:
+            if all(arguments.get(name) is not None for name in self.template.hidden):
+                raise
+        # A validator wants a Hidden argument, which an example need not give.
+        data = loads(self.target.write(output))
+        return Parser(stored_target(self.target.stated)).read_value(data)
 
 
 # These outlive a plan, which an `override` or `with_options` around each call would make anew.

@@ -19,6 +19,7 @@ from .._schema.choices import label_arguments
 from .._schema.target import TypeTarget, target_for
 from .checks import Check
 from .job import Job
+from .learned import Learned
 from .plan import Plan
 from .variants import Variants
 
@@ -53,16 +54,20 @@ class Planner:
     checks: tuple[Check, ...] = ()
     lineage: tuple[bytes, ...] = field(default_factory=lambda: (os.urandom(8),))
     """Stands for each function that this one was copied from, and last for itself."""
+    learned: Learned | None = None
 
     def __post_init__(self) -> None:
         self._latest_plan = LatestPlan(self.layers, self._make_plan)
         self._by_owner: dict[type, Planner] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Planner, (self.definition, self.layers, self.checks, self.lineage)
+        return Planner, (self.definition, self.layers, self.checks, self.lineage, self.learned)
 
     def with_layer(self, layer: Layer) -> Planner:
         return replace(self, layers=(*self.layers, layer), lineage=(*self.lineage, os.urandom(8)))
+
+    def with_learned(self, learned: Learned | None) -> Planner:
+        return replace(self, learned=learned, lineage=(*self.lineage, os.urandom(8)))
 
     def add_check(self, check: Check) -> None:
         checks = tuple(check if check.redefines(old) else old for old in self.checks)
@@ -87,6 +92,8 @@ class Planner:
 
     def _make_plan(self, settings: Settings) -> Plan:
         definition = self.definition
+        if self.learned:
+            settings = self.learned.staged(settings, definition.instruction(settings.prompt))
         has_open_type = bool(definition.result.type_parameters)
         target = target_for(Any) if has_open_type else definition.target
         plan = self._plan_with(settings, target, {})
@@ -114,7 +121,14 @@ class Planner:
             definition.result.local_types,
             definition.origin,
             definition.result.chunked,
+            learned=self.learned,
         ).for_parameters(definition.signature.parameters)
+
+    def account(self) -> str:
+        """What it has learned, and the stages under the options now in force."""
+        assert self.learned
+        settings = resolve(*layers_in_force(self.layers))
+        return self.learned.account(settings, self.definition.instruction(settings.prompt))
 
     def fake(self) -> test_doubles.Double | None:
         return test_doubles.fake_of(self.lineage)

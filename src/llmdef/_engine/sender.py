@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import random
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .._core.errors import ProviderError
+from .._core.errors import ConfigError, ProviderError
 from .._core.model import Model
 from .._core.records import Attempt, Message, Mode, Reply, Request
 from .._dialects import conversation, turns
 from .._dialects.lessons import Lessons
+from .confidence import no_logprobs
 from .job import Job
 from .move import Move
 from .plan import Frame
@@ -51,7 +53,7 @@ class Sender:
     @property
     def frame(self) -> Frame:
         """The frame in which a whole answer is asked for."""
-        return self.job.plan.frame(self.model, self._modes[0])
+        return self.job.frame(self.model, self._modes[0])
 
     def request(self, frame: Frame, messages: Sequence[Message] = ()) -> Request:
         opening = frame.prefix, frame.body.get("tools"), self._folds_system
@@ -145,7 +147,7 @@ class Sender:
     def _send_once(self, move: Move) -> Steps[Received]:
         job, model = self.job, self.model
         # A patch or the rest of a list does not have the answer's shape, so no schema is enforced.
-        frame = self.frame if move.is_whole else job.plan.frame(model, "prompt")
+        frame = self.frame if move.is_whole else job.frame(model, "prompt")
         request = self.request(frame, move.messages)
         messages, streamed = tuple(request.body["messages"]), job.watcher is not None
         attempt = Attempt(model.name, frame.mode, move.purpose, messages, streamed=streamed)
@@ -167,7 +169,15 @@ class Sender:
                     yield Close()
                 raise
 
-        reply = yield from job.pace.send(model, request, sending())
+        try:
+            reply = yield from job.pace.send(model, request, sending())
+        except (Failed, ConfigError) as failure:
+            error = failure.error if isinstance(failure, Failed) else failure
+            is_final = not (isinstance(error, ProviderError) and error.transient)
+            is_needed = job.settings.least_confidence(model) is not None
+            if is_final and is_needed and re.search(r"log[ _]?prob", str(error), re.IGNORECASE):
+                raise no_logprobs(model, f"The request for them failed. {error}") from None
+            raise
         return Received(move, frame, reply, attempt.answered(reply, started))
 
     def _receive(self, request: Request, frame: Frame, move: Move) -> Steps[Reply]:

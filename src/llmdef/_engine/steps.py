@@ -129,6 +129,11 @@ def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Steps[
     return _outcome(Invoke([partial(function, *args, **kwargs)]))
 
 
+def invoke_blocking(function: Callable[..., Any], /, *args: Any) -> Steps[Any]:
+    """Like `invoke`, but never on an event loop's thread."""
+    return _outcome(Invoke([partial(function, *args)], may_block=True))
+
+
 def invoke_to_end(function: Callable[..., Any], /, *args: Any) -> Steps[Any]:
     """Like `invoke`, for keeping and telling what has happened, however the call is getting on."""
     return _outcome(Invoke([partial(function, *args)], must_finish=True))

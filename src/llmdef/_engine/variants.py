@@ -15,7 +15,7 @@ from .._parse import Parser, loads
 from .._prompt.definition import Definition
 from .._schema.choices import Given, label_arguments, require_labels, with_labels
 from .._schema.labels import KEPT, labels_from
-from .._schema.target import TypeTarget, stored_target, target_for
+from .._schema.target import Target, TypeTarget, stored_target, target_for
 from .job import log
 from .plan import Plan
 
@@ -61,19 +61,32 @@ class Variants:
     def _fits(self, given: Any, answer: Any, target: TypeTarget, data: dict[str, Any]) -> bool:
         """An example is for the calls that have its type, and whose labels allow its answer."""
         arguments = self._definition.bind_example(given, data)
-        for name in data.keys() & self._type_names:
-            own = arguments.get(name, data[name])
-            if (own if isinstance(own, str) else _name_of(own)) != data[name]:
-                return False
-        # Only the schema is asked: the plan runs the validators, with the example's arguments.
-        if (
-            Parser(stored_target(target.schema)).read_data(loads(target.write(answer))).error
-            is None
-        ):
+        if not has_types(arguments, data):
+            return False
+        if allows(target, target.write(answer)):
             return True
         if not any(name in arguments for name in data):
             _warn_left_out(self._name, excerpt(repr(answer), 60))
         return False
+
+
+def has_types(arguments: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
+    """Whether an example's arguments name no other types than a call's, which are `given`."""
+    names = {name: kind for name, kind in given.items() if isinstance(kind, str)}
+    own = {name: arguments.get(name, kind) for name, kind in names.items()}
+    return names == {
+        n: kind if isinstance(kind, str) else _name_of(kind) for n, kind in own.items()
+    }
+
+
+def allows(target: Target, json: str) -> bool:
+    """Only the schema is asked, as validators would need the example's own arguments."""
+    return _schema_parser(target).read_data(loads(json)).error is None
+
+
+@lru_cache(KEPT)
+def _schema_parser(target: Target) -> Parser:
+    return Parser(stored_target(target.schema))
 
 
 @lru_cache(maxsize=256)

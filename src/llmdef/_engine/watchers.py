@@ -73,6 +73,7 @@ class Items(Watcher):
         self._values: list[Any] = []  # what was yielded for each delivered item
         self._rest: Continue | None = None  # the latest request for the rest of the list
         self._errors = ""
+        self._waits = job.settings.needs_confidence  # which only the whole answer has
 
     def begin(self, move: Move, parser: Parser) -> None:
         if move.is_whole:
@@ -81,7 +82,7 @@ class Items(Watcher):
             self._text: list[str] = []
             self._rest = None
         # Only the whole of a correction shows that it skips nothing.
-        self._halted = bool(self.delivered or self.faulty)
+        self._halted = bool(self.delivered or self.faulty or self._waits)
 
     def feed(self, text: str) -> Steps[None]:
         self._text.append(text)
@@ -97,7 +98,7 @@ class Items(Watcher):
         if isinstance(move, Continue):
             self._rest, items = move, move.so_far.items
             self._require_delivered(items)
-            if self.faulty is None:
+            if self.faulty is None and not self._waits:
                 yield from self._offer(items[len(self.delivered) :])
 
     def _offer(self, items: list[Any]) -> Steps[None]:

@@ -18,12 +18,16 @@ class Cache:
     def __init__(self, path: str) -> None:
         self.database = Database(path, _FORMAT)
 
-    def get(self, key: bytes) -> str | None:
-        rows = self.database.read("SELECT json FROM answers WHERE key = ?", [key])
-        return str(rows[0][0]) if rows else None
+    def get(self, key: bytes) -> dict[bytes, str]:
+        """The rows of an entry by what follows its key: b"" for the answer, and notes on it."""
+        sql = "SELECT key, json FROM answers WHERE key BETWEEN ? AND ?"
+        rows = self.database.read(sql, [key, key + b"\xff"])
+        return {found[len(key) :]: str(json) for found, json in rows}
 
-    def put(self, key: bytes, json: str) -> None:
-        self.database.write("INSERT OR REPLACE INTO answers VALUES (?, ?)", [key, json])
+    def put(self, key: bytes, rows: dict[bytes, str]) -> None:
+        values = [value for name, json in rows.items() for value in (key + name, json)]
+        places = ", ".join(["(?, ?)"] * len(rows))
+        self.database.write(f"INSERT OR REPLACE INTO answers VALUES {places}", values)
 
 
 cache_at = lru_cache(maxsize=16)(Cache)

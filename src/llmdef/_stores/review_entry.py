@@ -13,6 +13,7 @@ from typing import Any
 
 from .._core.call import Call
 from .._core.display import Accountable, excerpt
+from .._core.errors import UnsureError
 from .._core.records import Attempt, Logprob, Problem, ToolCall, Usage
 from .._prompt.arguments import as_json
 from .._prompt.media import Audio, Document, Image, Media
@@ -46,7 +47,7 @@ class ReviewEntry(Accountable):
     reason: str | None
     """What `ReviewQueue.add` was told."""
     answer: str | None
-    """The text or JSON that the call gave, if it did not fail."""
+    """The text or JSON that the call gave, if it did not fail or was only unsure."""
     _origin: Origin = field(repr=False)
     _details: dict[str, Any] = field(repr=False)
 
@@ -111,9 +112,15 @@ def stored_failure(call: Call[Any], reason: str | None) -> tuple[str, str]:
         "instruction": task.instruction,
         "attempts": [rest for _, rest in attempts],
         "reason": reason,
-        "answer": call.history[-1]["content"] if call.history and not call.error else None,
+        "answer": _answer(call, task.is_text),
     }
     return json.dumps(failure, default=str), json.dumps(details, default=str)
+
+
+def _answer(call: Call[Any], is_text: bool) -> Any:
+    if isinstance(call.error, UnsureError) and (unsure := call.error._json):
+        return json.loads(unsure) if is_text else unsure
+    return call.history[-1]["content"] if call.history and not call.error else None
 
 
 def entry_from(row: Sequence[Any]) -> ReviewEntry:

@@ -1,0 +1,1 @@
+"""Labelled cases: measuring a function against them, and learning from them."""

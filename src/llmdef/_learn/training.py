@@ -1,0 +1,171 @@
+"""`fn.learn`: indexing the cases, and certifying each stage on those that reach it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._config.options import BulkOptions, checked_bulk
+from .._config.settings import Settings
+from .._config.values import count, fraction, optional_function
+from .._core.errors import ConfigError, NoLogprobsError
+from .._core.model import Model
+from .._engine.cache_key import asking_key
+from .._parse import dumps, loads
+from .._schema.choices import label_arguments
+from .._schema.target import Target
+from .cases import CaseReader, Cases, Expected, LabelledCase
+from .certify import certify, fewest_answers, growth_needed
+from .classifier import MAX_LABELS, Classifier
+from .differences import labels_of
+from .evaluation import Evaluation, Match
+from .index import CaseIndex
+from .learning import Learning, Stage
+from .spaces import Embed
+
+_CERTIFIED_ON = 25
+"""Stages are certified on at most this many times the answers that a perfect stage needs."""
+
+
+def learn(
+    reader: CaseReader,
+    given: Cases,
+    expected: Expected,
+    accuracy: float | None,
+    nearest: int,
+    embed: Embed | None,
+    match: Match | None,
+    options: BulkOptions,
+) -> Learning:
+    count("nearest", nearest)
+    optional_function("embed", embed)
+    optional_function("match", match)
+    options = checked_bulk(options)
+    if options.get("pack") not in (None, 1):
+        raise ConfigError("learn takes no pack: a stage is measured on the requests it will make.")
+    if accuracy is not None:
+        fraction("accuracy", accuracy)
+    cases = _to_keep(reader, reader.read(given, expected))
+    learning = Learning(CaseIndex(cases, embed), nearest, may_block=embed is not None)
+    if accuracy is None:
+        return learning
+    return Training(reader, learning, cases, accuracy).with_stages(match, options)
+
+
+def _to_keep(reader: CaseReader, cases: list[LabelledCase]) -> list[LabelledCase]:
+    """In the order of their keys."""
+    if chunked := reader.plan.chunked:
+        name, size = chunked[0], chunked[1].size
+        if not (cases := [case for case in cases if len(case.arguments[name] or "") <= size]):
+            raise ConfigError(
+                f"Every case has a {name} of over {size:,} characters, which is more than a "
+                "chunk. Learn from passages of that size, with their answers."
+            )
+    # Copies of a case would crowd out the others, and would pass for more evidence.
+    distinct = {(case.key, case.json, str(case.plan.template.given)): case for case in cases}
+    return [distinct[key] for key in sorted(distinct)]
+
+
+def _is_a_label(target: Target) -> bool:
+    """Even if the cases leave out the argument that holds the labels."""
+    is_open = label_arguments(target) and target.shape.core.kind in ("str", "int")
+    return bool(labels_of(target) or is_open)
+
+
+class Training:
+    def __init__(
+        self,
+        reader: CaseReader,
+        learning: Learning,
+        cases: list[LabelledCase],
+        accuracy: float,
+    ) -> None:
+        self._reader, self._learning, self._accuracy = reader, learning, accuracy
+        self._cases = cases
+        # They are in the order of a hash, so the first ones are a random sample.
+        self._left = cases[: _CERTIFIED_ON * fewest_answers(accuracy)]
+        self._sample_size = len(self._left)
+
+    def with_stages(self, match: Match | None, options: BulkOptions) -> Learning:
+        staged = replace(self._learning, accuracy=self._accuracy, models={})
+        if all(map(_is_a_label, {case.plan.target for case in self._cases})):
+            self._add_classifier(staged)
+        settings, instruction = self._reader.plan.settings, self._reader.plan.template.instruction
+        for model in settings.models[:-1]:
+            key = asking_key(model, settings, instruction)
+            staged.models[key] = self._model_stage(model, match, options)
+        return staged
+
+    def _add_classifier(self, staged: Learning) -> None:
+        cases, index = self._cases, staged.index
+        answers = [dumps(loads(case.json)) for case in cases]
+        if self._reader.plan.settings.tools:
+            staged.first = Stage(note="it cannot call the function's tools")
+        elif not 2 <= len(set(answers)) <= MAX_LABELS:
+            staged.first = Stage(note=f"it takes cases of 2 to {MAX_LABELS} different labels")
+        elif not index.spaces or cases[0].key == cases[-1].key:
+            staged.first = Stage(note="the cases do not differ in their text")
+        elif not all(isinstance(case.prompt.content, str) for case in cases):
+            staged.first = Stage(note="it cannot see media")
+        else:
+            declared = (labels_of(plan.target) for plan in {case.plan for case in cases})
+            staged.labels = frozenset(answers).union(*declared)
+            classifier = Classifier(index, answers)
+            searches = [
+                index.search(case.texts, case.key)._replace(similarities=None)  # type: ignore[arg-type]
+                for case in self._left
+            ]
+            classifier.note_likeness([search.closest for search in searches])
+            guesses = map(classifier.guess, searches)
+            staged.first = self._stage(
+                [g and (g.margin, g.json == a) for g, a in zip(guesses, answers, strict=False)]
+            )
+            staged.classifier = classifier if staged.first.certificate else None
+
+    def _model_stage(self, model: Model, match: Match | None, options: BulkOptions) -> Stage:
+        if len(self._left) < (fewest := fewest_answers(self._accuracy)):  # so nothing is spent
+            if not self._left:
+                return Stage(note="no case reaches it")
+            return Stage(note=self._more_cases(fewest / len(self._left), "at least"))
+        try:
+            return self._stage(self._answers(model, 0.0, match, options))
+        except NoLogprobsError:
+            stage = self._stage(self._answers(model, None, match, options))
+            note = f"it gives no logprobs, and {stage.note}"
+            return replace(stage, has_confidence=False, note=note)
+
+    def _answers(
+        self, model: Model, least: float | None, match: Match | None, options: BulkOptions
+    ) -> list[tuple[float, bool] | None]:
+        def alone(settings: Settings) -> Settings:
+            return replace(settings, models=(model,), min_confidence=least)
+
+        run = Evaluation(self._reader, self._left, match, settings=alone, learned=self._learning)
+        report = run.complete(options)
+        if budget := options.get("budget"):  # it is for all the stages together
+            options["budget"] = max(budget - (report.paid or 0.0), math.ulp(0))
+        # A call that fails goes on to the next model, and so is no answer.
+        return [
+            None if row.call.error else (row.call.confidence or 0.0, row.right)
+            for row in report.rows
+        ]
+
+    def _stage(self, answers: Sequence[tuple[float, bool] | None]) -> Stage:
+        """`answers` has a score and a verdict for each case that is left, and that it answered."""
+        scores, right = [a[0] for a in answers if a], [a[1] for a in answers if a]
+        if certificate := certify(scores, right, self._accuracy):
+            is_left = (not a or a[0] < certificate.threshold for a in answers)
+            self._left = [case for case, left in zip(self._left, is_left, strict=True) if left]
+            return Stage(certificate, certificate.answered / self._sample_size)
+        tally = f"it got {sum(right)} of {len(right)} right"
+        factor = growth_needed(scores, right, self._accuracy)
+        if len(answers) < (fewest := fewest_answers(self._accuracy)) and factor is None:
+            return Stage(note=self._more_cases(fewest / len(answers), "at least"))
+        if factor is None:
+            return Stage(note=f"{tally}, and too few even of its surest answers")
+        return Stage(note=f"{tally}; {self._more_cases(factor, 'about')}")
+
+    def _more_cases(self, factor: float, how: str) -> str:
+        more = math.ceil(self._sample_size * max(factor - 1, 0.1))
+        return f"it needs {how} {more:,} more case{'s' * (more > 1)}"
