@@ -3,6 +3,7 @@
 import httpx
 import litellm
 import pytest
+from litellm.caching.llm_caching_handler import LLMClientCache
 
 from llmdef import Model
 from llmdef._litellm.keys import KeyGuard
@@ -172,3 +173,44 @@ def test_which_addresses_are_a_providers_own(model, base, own):
     arguments = {"model": model, "api_base": base}
     KeyGuard(litellm, arguments, Model(model).provider).decide()
     assert ("api_key" not in arguments) is own
+
+
+ACCOUNT = {
+    "OPENAI_ORGANIZATION": AMBIENT,
+    "OPENAI_ORG_ID": AMBIENT,
+    "OPENAI_PROJECT_ID": AMBIENT,
+    "OPENAI_CUSTOM_HEADERS": f"X-Team: {AMBIENT}\nAuthorization: Bearer {AMBIENT}",
+}
+
+
+@pytest.mark.parametrize("variable", ACCOUNT)
+@pytest.mark.parametrize("kind", ["openai", "responses", "azure", "groq"])
+def test_another_server_is_not_told_openais_account(running, kind, variable, way, monkeypatch):
+    monkeypatch.setenv(variable, ACCOUNT[variable])
+    monkeypatch.setattr(litellm, "in_memory_llm_clients_cache", LLMClientCache())
+    server = running(kind)
+    server.script("hello")
+    assert ask(server.model, way=way).value == "hello"
+    assert KEY in str(server.requests[0].headers)
+    assert not was_sent(server)
+
+
+def test_the_account_goes_where_it_is_given_or_where_the_key_may(running, monkeypatch):
+    server = running("openai")
+    server.respond = lambda _: "hello"
+    monkeypatch.setattr(litellm, "organization", AMBIENT)
+    monkeypatch.setattr("openai.organization", None)  # litellm copies its own there
+    for params in (
+        {},
+        {"organization": AMBIENT},
+        {"extra_headers": {"OpenAI-Organization": AMBIENT}},
+    ):
+        ask(Model("openai/m", server.model.api_base, KEY, params))
+    monkeypatch.setenv("OPENAI_BASE_URL", server.model.api_base)
+    with Server("openai") as other:
+        other.script("hello")
+        server.respond = lambda seen: Fail(307, headers={"location": other.url + seen.path})
+        ask(server.model)
+        assert not was_sent(other)
+    sent = [seen.headers.get("openai-organization") for seen in server.requests]
+    assert sent == [None, AMBIENT, AMBIENT, AMBIENT]

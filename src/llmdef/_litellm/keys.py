@@ -1,7 +1,8 @@
 """Where a key that litellm finds by itself, in the environment or its globals, may go.
 
 It goes to its provider's endpoint, or to one set in that provider's own variable. A provider that
-has no endpoint of its own gets its key wherever it is.
+has no endpoint of its own gets its key wherever it is. OpenAI's account headers go only where its
+key may.
 """
 
 from __future__ import annotations
@@ -44,6 +45,7 @@ _ENDPOINTS = {
     r"together_ai": ("TOGETHER_AI", r"api\.together\.(ai|xyz)"),
 }
 _SUFFIXES = ("API_BASE", "BASE_URL", "API_URL", "ENDPOINT")
+_ORGANIZATIONS = ("OPENAI_ORGANIZATION", "OPENAI_ORG_ID")
 
 
 class KeyGuard:
@@ -71,9 +73,10 @@ class KeyGuard:
 
     def vet(self, request: Any, is_models: bool) -> None:
         """Take out of an httpx request what litellm has added and this server must not have."""
+        url = str(request.url)
+        self._keep_back_account(request.headers, url)
         if not self._active:
             return
-        url = str(request.url)
         foreign = self._foreign is not None and _origin(url) == self._foreign
         if request.headers.get("authorization", "").startswith("AWS4-"):
             return
@@ -86,6 +89,21 @@ class KeyGuard:
             if barred and names_a_secret(name) and (name, value) not in given:
                 del request.headers[name]
                 self.withheld = True
+
+    def _keep_back_account(self, headers: Any, url: str) -> None:
+        """The SDK adds these for any server that it speaks to, whichever key it was given."""
+        litellm, arguments = self._litellm, self._arguments
+        ambient = account_headers(litellm.organization)
+        found = {(name, headers[name]) for name in ambient if headers.get(name, 0) in ambient[name]}
+        if not found or arguments.get("client") or _is_at(url, *_OPENAI):
+            return
+        if litellm.api_key and _origin(url) == _origin(litellm.api_base or ""):
+            return
+        given = {*self._given_headers(), ("openai-organization", arguments.get("organization"))}
+        for name, _ in found - given:
+            del headers[name]
+            if name == "authorization" and arguments.get("api_key"):  # it took the key's place
+                headers[name] = f"Bearer {arguments['api_key']}"
 
     def _given_headers(self) -> set[tuple[str, str]]:
         arguments = self._arguments
@@ -125,6 +143,18 @@ class KeyGuard:
             if _origin(base) == _origin(litellm.get_llm_provider(f"{provider}/model")[3] or ""):
                 return False
         return not _is_at(base, provider.upper().removesuffix("_CHAT"), "")
+
+
+def account_headers(organization: str | None = None) -> dict[str, list[str | None]]:
+    """The values that litellm and OpenAI's SDK find by themselves for each of these headers."""
+    lines = (line.partition(":") for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").splitlines())
+    headers: dict[str, list[str | None]] = {
+        "openai-organization": [organization, *map(os.getenv, _ORGANIZATIONS)],
+        "openai-project": [*map(os.getenv, ("OPENAI_PROJECT", "OPENAI_PROJECT_ID"))],
+    }
+    for name, _, value in lines:
+        headers.setdefault(name.strip().lower(), []).append(value.strip())
+    return headers
 
 
 def _is_at(url: str, stems: str, hosts: str) -> bool:

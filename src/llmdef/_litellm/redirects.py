@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.model import names_a_secret
+from .keys import account_headers
 
 
 def follow(send: Any, client: Any, request: Any, **options: Any) -> Any:
@@ -45,8 +46,8 @@ class _Route:
         self.options["auth"] = None  # or the client would add its own again
         onward = response.next_request
         if onward and not _is_same_server(response.url, onward.url):
-            for name in list(filter(names_a_secret, onward.headers)):
-                del onward.headers[name]
+            for name in [*filter(names_a_secret, onward.headers), *account_headers()]:
+                onward.headers.pop(name, None)
         return onward
 
 
