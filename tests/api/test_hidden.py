@@ -76,10 +76,30 @@ MODULE = """
 from __future__ import annotations
 from typing import TYPE_CHECKING
 from llmdef import llm_function
+from . import running
+from .running import MaybeSecret
 if TYPE_CHECKING:
     {}
 @llm_function(model="openai/a")
 def ask(text: str, key: {}) -> int: ...
+"""
+
+
+DEPS = """
+raise SystemExit("for type checkers alone")
+import llmdef
+Token = llmdef.Hidden[str]
+Plain = list["Plain"] | str
+class History: ...
+class Session:
+    token: Token
+class Visit(Session): ...
+"""
+RUNNING = """
+from typing import TYPE_CHECKING, Optional
+if TYPE_CHECKING:
+    from .deps import Token as Secret
+MaybeSecret = Optional["Secret"]
 """
 
 
@@ -88,7 +108,11 @@ def load(tmp_path, monkeypatch):
     def load(statement, annotation):
         (shop := tmp_path / "shop").mkdir()
         (shop / "__init__.py").touch()
-        (shop / "deps.py").write_text("raise SystemExit('for type checkers alone')")
+        (shop / "deps.py").write_text(DEPS)
+        (shop / "a/b").mkdir(parents=True)
+        (shop / "a/b/c.py").write_text("from ...deps import Token")
+        (shop / "stub.pyi").write_text("from .deps import Token as Token")
+        (shop / "running.py").write_text(RUNNING)
         (shop / "app.py").write_text(MODULE.format(statement, annotation))
         return import_module("shop.app").ask
 
@@ -111,11 +135,48 @@ def load(tmp_path, monkeypatch):
         ("import shop.deps", "shop.deps.Plain", True),
         ("class Row: ...", "Row", True),
         ("pass", "Nowhere", True),
+        ("from llmdef import Hidden; Key = Hidden[str]", "Key", False),
+        ("from llmdef import Hidden as H; A: TypeAlias = 'H[str]'; B = A | None", "list[B]", False),
+        ("from .deps import Token; Key = NewType('Key', Token)", "Key", False),
+        ("from .deps import Token as Key", "Key", False),
+        ("from .deps import *", "Token", False),
+        ("from . import deps", "deps.Token", False),
+        ("import shop.deps", "shop.deps.Token", False),
+        ("import shop.deps as d", "d.Token", False),
+        ("from .a.b.c import Token", "Token", False),
+        ("from .stub import Token", "Token", False),
+        ("pass", "running.Secret", False),
+        ("pass", "MaybeSecret", False),
+        ("from fractions import Fraction", "Fraction", True),
+        ("from xml.dom.minidom import Document", "Document", True),
+        ("from pandas import DataFrame", "DataFrame", True),
+        ("from _typeshed import StrPath", "StrPath", True),
+        ("from not_installed.types import Row", "Row", True),
     ],
 )
-def test_names_for_type_checkers_go_by_their_spelling(load, statement, annotation, sent):
+def test_names_for_type_checkers_are_traced_and_not_imported(load, statement, annotation, sent):
     assert is_sent(load(statement, annotation)) is sent
     assert "shop.deps" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("from .deps import Session as Given", r"Session\.token is Hidden"),
+        ("from .deps import Visit as Given", r"Session\.token is Hidden"),
+        ("from .gone import Given", "may be Hidden"),
+    ],
+)
+def test_what_might_leak_by_a_name_for_type_checkers_is_refused(load, statement, message):
+    with pytest.raises(ConfigError, match=message):
+        is_sent(load(statement, "Given"))
+
+
+def test_without_source_an_undefined_name_is_refused():
+    source = "def ask(text: str, key: 'Key') -> int: ..."
+    exec(source, names := {"__name__": "__main__"})
+    with pytest.raises(ConfigError, match=r"key of ask may be Hidden: Key is not defined"):
+        is_sent(llm_function(model="openai/a")(names["ask"]))
 
 
 def test_history_may_be_imported_for_type_checkers_alone(load):
