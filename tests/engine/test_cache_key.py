@@ -1,5 +1,6 @@
 """The cache key covers all that can change an answer, and nothing that cannot."""
 
+import logging
 import sqlite3
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pydantic import BaseModel, SecretStr
 
 from llmdef import override
 from llmdef.testing import script, tool_call
+from tests import models
 from tests.drivers import Sync
 from tests.models import ROOT
 
@@ -206,3 +208,64 @@ def test_only_the_providers_own_credentials_are_left_out(params, matters, tmp_pa
     with script("one", "two"), override(cache=tmp_path / "c.db"):
         got = [outcome(Sync(), model="openai/m", params=params(v))[0] for v in ("hr", "law")]
     assert got == ["one", "two" if matters else "one"]
+
+
+USER, USERS, ACCOUNT, HELPER, HANDLERS = "", {}, None, None, {}
+CONNECTION, LOG, SEEN = sqlite3.connect(":memory:"), logging.getLogger("tool"), []
+
+
+class Config:
+    user = ""
+
+    def current(self):
+        return USER
+
+
+@passed_through
+def named() -> str:
+    return USER
+
+
+@pytest.mark.parametrize(
+    "reads",
+    [
+        "USER",
+        "[USER for _ in 'x'][0]",
+        "USERS['now']",
+        "ACCOUNT.user",
+        "Config.user",
+        "Config().current()",
+        "models.user",
+        "named()",
+        "HELPER()",
+        "HANDLERS['who']()",
+    ],
+)
+def test_the_globals_that_a_tool_reads_are_in_the_key(reads, asked, monkeypatch):
+    exec(f"def who() -> str: return {reads}", globals(), defined := {})
+    got = []
+    for user in ("ann", "bob", "ann"):
+        held = {"USER": user, "USERS": {"now": user, "db": CONNECTION}, "HELPER": closure(user)}
+        held |= {"ACCOUNT": Account(user, CONNECTION), "HANDLERS": {"who": named}}
+        for name, value in held.items():
+            monkeypatch.setitem(globals(), name, value)
+        for holder in (Config, models):
+            monkeypatch.setattr(holder, "user", user, raising=False)
+        got.append(outcome(Sync(), tools=[defined["who"]]))
+    assert got == [("ann", False), ("bob", False), ("ann", True)]
+
+
+def test_a_global_that_is_too_large_is_not_cached(asked, monkeypatch):
+    monkeypatch.setitem(globals(), "USER", [[0] * 200_000])
+    assert [outcome(Sync(), tools=[named])[1] for _ in range(2)] == [False, False]
+
+
+def test_globals_that_are_not_read_as_data_leave_the_key_as_it_was(tmp_path):
+    def busy(user: str) -> str:
+        """The current user."""
+        LOG.info(__name__, sys.maxsize, CONNECTION, user.USER, Slotted, whoami(user), partial)
+        SEEN.append(user)
+
+    busy.__name__ = "whoami"
+    with script("ann"), override(cache=tmp_path / "c.db"):
+        assert [outcome(Sync(), tools=[tool])[1] for tool in (whoami, busy)] == [False, True]

@@ -4,19 +4,34 @@ from __future__ import annotations
 
 import copyreg
 import hashlib
+import inspect
 import json
+import logging
 import sys
 import threading
 from contextvars import ContextVar
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from functools import partial
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 from pydantic import BaseModel
+
+from .._prompt.sources import is_own, names_in
+from .globals_read import globals_read
 
 MAX_VALUES = 100_000
 """State is written anew for every call, so more than this does not count as data."""
 
 _UNSET = "<unset>"
+_MET = (FunctionType, type, ContextVar, threading.local)
+_CONTAINERS = (dict, list, tuple, set, frozenset, SimpleNamespace, partial, MethodType)
 
 
 class BoundState:
@@ -30,18 +45,30 @@ class BoundState:
         self.unwritten: list[str] = []
         self._open: dict[int, int] = {}  # the depth of each object that is being written
         self._left = MAX_VALUES
+        self._met: dict[int, Any] = {}  # the code and the per-request variables of one tool
 
     def of_tool(self, tool: Any) -> Any:
-        """Empty for a plain function, whose schema says all that there is to say."""
+        """Empty for a plain function that reads no data, whose schema says all there is to say."""
+        self._met = {}
+        bound = self._bound_to(tool)
+        home = getattr(inspect.unwrap(getattr(tool, "func", tool)), "__module__", None)
+        reader = _Globals(str(home).partition(".")[0], self._met)
+        bound += reader.read()
+        if reader._left < 0:
+            self.unwritten.append("global that is too large")
+        return bound
+
+    def _bound_to(self, tool: Any) -> list[Any]:
         inner = getattr(tool, "__wrapped__", None)
         if isinstance(tool, FunctionType):
+            self._met[id(tool)] = tool
             self._open[id(tool)] = len(self._open)
             captured = {name: v for name, v in _captured(tool).items() if v is not inner or not v}
             state = [[name, self.of(value)] for name, value in captured.items()]
             del self._open[id(tool)]
-            return state + (self.of_tool(inner) if inner else [])
+            return state + (self._bound_to(inner) if inner else [])
         if inner and (type(tool).__name__ == "_lru_cache_wrapper" or _is_importable(tool)):
-            return self.of_tool(inner)
+            return self._bound_to(inner)
         return [self.of(tool)]
 
     def of(self, value: Any) -> Any:
@@ -63,6 +90,8 @@ class BoundState:
         self._left -= len(value) if kind in (list, tuple, set, frozenset, dict) else 1
         if self._left < 0:
             raise OverflowError
+        met = value if isinstance(value, _MET) else kind
+        self._met[id(met)] = met
         if kind in (list, tuple):
             return list(map(self.of, value))
         if kind in (set, frozenset):
@@ -80,6 +109,48 @@ class BoundState:
             place = code.co_firstlineno if code.co_name == "<lambda>" else None
             return [_name(value), place, self.of(_captured(value))]
         return self.of(_state(value))
+
+
+class _Globals(BoundState):
+    """The data in the globals that some code reads, and that the helpers which it names do.
+
+    A library's object that is not data, such as a connection, is the same one for every caller,
+    and is left out.
+    """
+
+    def __init__(self, package: str, met: dict[int, Any]) -> None:
+        super().__init__()
+        self._package, self._met = package, met
+
+    def read(self) -> list[Any]:
+        written, done = [], 0
+        while readers := list(self._met.values())[done:]:  # writing a value may add to them
+            done += len(readers)
+            for reader in (each for each in readers if isinstance(each, FunctionType | type)):
+                for name, value in dict(globals_read(reader, self._package)).items():
+                    if self._is_data(value) and (data := self.of(value)) is not _UNSET:
+                        written.append({name: data})
+        return sorted(written, key=list)
+
+    def _is_data(self, value: Any) -> bool:
+        """Code is not, and is noted to be read in its turn."""
+        if id(value) in self._met or isinstance(value, ModuleType | logging.Logger):
+            return False
+        if not (callable(value) and (isinstance(value, type) or _is_importable(value))):
+            return type(value) is not FunctionType or self._is_closure(value)
+        code = value if isinstance(value, type) else inspect.unwrap(value)
+        self._met[id(code)] = code
+        return False
+
+    def _is_closure(self, function: FunctionType) -> bool:
+        self._met[id(function)] = function
+        return is_own(function.__globals__, self._package) and bool(_captured(function))
+
+    def of(self, value: Any) -> Any:
+        count, written = len(self.unwritten), super().of(value)
+        if len(self.unwritten) == count or isinstance(value, _CONTAINERS):
+            return written
+        return written if is_own(names_in(type(value).__module__), self._package) else _UNSET
 
 
 def _state(value: Any) -> Any:
