@@ -290,3 +290,32 @@ def test_every_chunk_gets_the_other_arguments():
 def test_what_cannot_be_chunked(via, options, message):
     with pytest.raises(ConfigError, match=message):
         function(via, **options)
+
+
+class Topic(BaseModel):
+    name: str
+    quotes: list[Annotated[Span, Quote("text")]]
+
+
+@pytest.mark.parametrize(
+    ("overlap", "first", "second", "names", "dropped"),
+    [
+        (30, [("a", [])], [("a", [])], "a", 1),
+        (30, [("a", []), ("a", []), ("b", [])], [("c", []), ("a", [])], "aabc", 1),
+        (30, [("a", ["N3"])], [("a", [])], "a", 1),
+        (30, [("a", [])], [("a", ["N3"])], "a", 1),
+        (30, [("a", ["N0"])], [("a", [])], "aa", 0),
+        (30, [("a", [])], [("a", ["N5"])], "aa", 0),
+        (0, [("a", [])], [("a", [])], "aa", 0),
+    ],
+)
+def test_an_item_with_no_span_comes_once(via, overlap, first, second, names, dropped):
+    def answer(request):
+        items = first if "N0" in seen(request) else second
+        return [{"name": name, "quotes": quotes} for name, quotes in items]
+
+    with script(answer) as requests:
+        call = via.run(function(via, list[Topic], overlap=overlap), TEXT[:149])
+    assert len(requests) == 2 and len(call.dropped) == dropped
+    assert "".join(topic.name for topic in call.value) == names
+    assert sum(len(t.quotes) for t in call.value) == sum(len(q) for _, q in first + second)

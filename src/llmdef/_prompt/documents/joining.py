@@ -24,18 +24,18 @@ class Finding:
                 self.rest.append(leaf)
         self.rest.append(type(value))
         self.start = min((start for start, _ in self.places), default=chunk.start)
-        self.end = max((end for _, end in self.places), default=chunk.start)
-        self._chunk = chunk
+        self.end = max((end for _, end in self.places), default=chunk.end)
+        self.chunk = chunk
 
     @property
     def may_be_cut(self) -> bool:
         """Whether it reaches an edge of its chunk, beyond which the model could not see."""
-        chunk = self._chunk
+        chunk = self.chunk
         margins = chunk[: self.start - chunk.start], chunk[self.end - chunk.start :]
         return not all(any(map(str.isalnum, margin)) for margin in margins)
 
     def holds(self, other: Finding) -> bool:
-        return len(self.places) == len(other.places) and all(
+        return 0 < len(self.places) == len(other.places) and all(
             a <= c and d <= b for (a, b), (c, d) in zip(self.places, other.places, strict=True)
         )
 
@@ -44,11 +44,18 @@ def _is_part(one: Finding, whole: Finding) -> bool:
     return whole.holds(one) and (one.rest == whole.rest or one.may_be_cut)
 
 
+def _is_alike(old: Finding, new: Finding) -> bool:
+    """An item whose list of Spans is empty may be from anywhere in its chunk."""
+    is_equal = old.rest == new.rest if old.places or new.places else old.data == new.data
+    return is_equal and not (old.places and new.places) and old.end > new.chunk.start
+
+
 # From the surest. Each item has one twin at most, so that a true repeat stays.
 _SAME: tuple[Callable[[Finding, Finding], bool], ...] = (
-    lambda old, new: old.places == new.places and old.rest == new.rest,
-    lambda old, new: old.places == new.places,
+    lambda old, new: old.places == new.places != [] and old.rest == new.rest,
+    lambda old, new: old.places == new.places != [],
     lambda old, new: _is_part(old, new) or _is_part(new, old),
+    _is_alike,
 )
 
 
@@ -57,14 +64,13 @@ class Joiner:
         self._held: list[Finding] = []
         self._end = 0
         self.dropped: list[Dropped] = []
-        """The second findings that say something else than the one that was kept."""
+        """The second findings that differ from the one that was kept, or may be true repeats."""
 
     def add(self, found: list[Finding], end: int, next_start: int) -> list[Finding]:
         """Take the items of the chunk up to `end`. Gives those that no later chunk can alter."""
         held = self._held
-        olds = {index: old for index, old in enumerate(held) if old.places}
-        news = {index: new for index, new in enumerate(found) if new.places}
-        news = {index: new for index, new in news.items() if new.start < self._end}
+        olds = dict(enumerate(held))
+        news = {index: new for index, new in enumerate(found) if new.start < self._end}
         twice = set()
         for is_same in _SAME:
             for index, new in news.items():
@@ -78,8 +84,8 @@ class Joiner:
         return held[:count]
 
     def _better(self, old: Finding, new: Finding) -> Finding:
-        kept, other = (old, new) if old.holds(new) else (new, old)
-        if other.rest != kept.rest:
+        kept, other = (old, new) if old.holds(new) or not new.places else (new, old)
+        if other.rest != kept.rest or not other.places:
             reason = f"The next or last chunk has another item for {kept.start} to {kept.end}."
             self.dropped.append(Dropped(other.data, reason))
         return kept
