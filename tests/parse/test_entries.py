@@ -1,6 +1,7 @@
 """What each entry of the parser judges: a reply against its prompt, data, and a person's value."""
 
 import json
+from typing import Literal
 
 import pytest
 from pydantic import BaseModel, Field
@@ -100,3 +101,30 @@ def test_only_the_model_is_told_what_to_do():
 
 def test_a_persons_value_keeps_the_spelling_of_its_numbers():
     assert Parser(target_for(list[float])).read_value([1.0, 1e-7]).json == "[1.0,1e-7]"
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "meant"),
+    [
+        ("a, b", ("a, b", "c"), ["a, b"]),
+        ("c, A, B.", ("a, b", "c"), ["c", "a, b"]),
+        ("[a, b, c]", ("a, b", "c"), ["a, b", "c"]),
+        ("R and D, sales", ("R and D", "sales"), ["R and D", "sales"]),
+        ("[R and D, R]", ("R and D", "R", "D"), ["R and D", "R"]),
+        ("b, a", ("a", "b", "a, b"), ["b", "a"]),
+        ("[a, b]", ("a", "b", "a and b"), ["a", "b"]),
+        ('["a", "b"]', ("a", "b", "a, b"), ["a", "b"]),
+        ("- a\n- b", ("a", "b", "a, b"), ["a", "b"]),
+        ("a, b", ("a", "b", "a, b"), None),
+        ("a,b", ("a", "b", "a, b"), None),
+        ("[a, b]", ("a", "b", "a, b"), None),
+        ("c, a and b", ("a", "b", "c", "a and b"), None),
+        ("a, b, c", ("a", "c", "a, b", "b, c"), None),
+    ],
+)
+def test_a_label_is_not_cut_at_a_comma_of_its_own(text, labels, meant):
+    if meant:
+        assert llmdef.parse(text, list[Literal[labels]]) == meant
+    else:
+        with pytest.raises(llmdef.OutputError, match="where each label ends"):
+            llmdef.parse(text, list[Literal[labels]])

@@ -6,12 +6,14 @@ import math
 import re
 from contextlib import suppress
 from decimal import Decimal
+from itertools import groupby
 from typing import Any
 
 from ..._core.records import Path, Problem
 from ..._schema.shape import ANY, UNDECLARED, Shape, spelling
 from ..syntax.escapes import Unclear
 from ..syntax.exact_json import MAX_DEPTH, NO_VALUE, NOT_STRICT, Bare, dumps, loads, same
+from ..syntax.lines import labels_in
 from ..syntax.patterns import regex
 from ..syntax.reader import TooDeep, read_whole
 from .scalars import MISFIT, read_scalar, typed
@@ -177,6 +179,11 @@ class Fitter:
         kinds = set(map(type, data))
         if Bare in kinds and str in kinds and item.core.kind in ("str", "any"):
             self._object_to(path, "Some items are in quotes, and others may be remarks")
+        if Bare in kinds:
+            try:
+                data = _rejoined(data, item)
+            except Unclear as reason:
+                self._object_to(path, str(reason))
         if kinds == {_EXACT.get(item.kind)}:
             return data
         fitted = []
@@ -344,6 +351,15 @@ class Fitter:
                     self._commit(trial, "missing_wrapper")
                     return ({field.key: value},)
         return None
+
+
+def _rejoined(data: list[Any], item: Shape) -> list[Any]:
+    """The reader cuts unquoted text at every comma, also at one in a label. Raises Unclear."""
+    items: list[Any] = []
+    for is_bare, group in groupby(data, lambda value: type(value) in (Bare, int)):
+        run = list(group)
+        items += (is_bare and labels_in(", ".join(map(str, run)), item, ", ")) or run
+    return items
 
 
 def _may_be_one_item(data: Any, path: Path) -> bool:

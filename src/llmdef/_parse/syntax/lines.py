@@ -78,7 +78,31 @@ def _is_introduced(before: str) -> bool:
     return bool(_LEADS_UP.fullmatch(before.rstrip().rpartition("\n")[2][-200:]))
 
 
+def labels_in(series: str, item: Shape, cut: str = _COMMA.pattern) -> list[str] | None:
+    """The labels in a series, if one of them has a comma or an "and" of its own. Raises Unclear."""
+    labels = [label for option in item.options for label in option.labels]
+    if not (most := max((len(_COMMA.findall(str(label))) for label in labels), default=0)):
+        return None
+    names = {name.replace(", ", ",") for option in item.options for name in option.spellings}
+    cuts = [(0, 0), *(found.span() for found in re.finditer(cut, series)), (len(series), 0)]
+    # For each cut, the last label of each way to reach it, and the cut at which that one begins.
+    ways: list[list[tuple[str, int]]] = [[("", 0)]]
+    for end, _ in cuts[1:]:
+        starts = range(max(len(ways) - most - 1, 0), len(ways))
+        texts = ((series[cuts[n][1] : end], n) for n in starts if ways[n])
+        ways.append([way for way in texts if spelling(way[0]).replace(", ", ",") in names])
+    found, place = [], len(ways) - 1
+    while place and ways[place]:
+        if len(ways[place]) > 1:
+            raise Unclear("Without quotes, it is unclear where each label ends")
+        name, place = ways[place][0]
+        found.append(name)
+    return found[::-1] if 0 < len(found) < len(ways) - 1 else None
+
+
 def _bullets(lines: list[str], item: Shape) -> Block | None:
+    if len(lines) == 1 and (labels := labels_in(lines[0].rstrip("."), item)):
+        return Block("", labels, "", "list")
     if len(lines) == 1 and item.core.kind != "str" and _SERIES.fullmatch(lines[0]):
         return Block("", [*map(unquoted, _COMMA.split(lines[0].rstrip(".")))], "", "list")
     if len(lines) == 1 and item.core.kind == "label" and spelling(lines[0]) in item.core.spellings:
