@@ -89,6 +89,14 @@ def test_refusals_that_come_at_any_rate_do_not_wear_it_down(monkeypatch, share):
     assert counts["refused"] < 0.25 * counts["accepted"]
 
 
+@pytest.mark.parametrize("retry_after", [None, math.ceil])
+@pytest.mark.parametrize("share", [0.2, 0.3, 0.4])
+def test_nor_do_they_when_they_are_many(monkeypatch, share, retry_after):
+    counts = simulate(monkeypatch, Overloaded(share, Bucket(12, 1)), retry_after, 0.3, seconds=180)
+    assert counts["lost"] == 0 and counts["accepted"] >= 0.5 * 12 * 180
+    assert counts["refused"] < (share + 0.15) * (counts["accepted"] + counts["refused"])
+
+
 def test_one_refusal_in_a_quiet_second_leaves_room_for_a_burst():
     rate = Rate()
     rate.refused(rate.sent(0.0), 0.1, None)
