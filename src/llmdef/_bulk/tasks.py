@@ -8,6 +8,7 @@ from typing import Any
 
 from .._core.call import Call
 from .._drivers.aio import complete
+from .._drivers.stepper import Stepper
 from .run import END, Collect, Pull, Run, Start, Unit
 
 
@@ -21,19 +22,12 @@ async def calls(run: Run) -> AsyncGenerator[Call[Any]]:
     done: asyncio.Queue[asyncio.Task[Unit]] = asyncio.Queue()
     try:
         with closing(run.schedule()) as schedule:
-            resume: Any = schedule.send
-            result: Any = None
-            while True:
-                try:
-                    step = resume(result)
-                except StopIteration:
-                    return
-                resume, result = schedule.send, None
+            for step in (stepper := Stepper(schedule)):
                 if isinstance(step, Pull):
                     try:
-                        result = await anext(items, END) if is_async else next(items, END)
+                        stepper.result = await anext(items, END) if is_async else next(items, END)
                     except Exception as error:
-                        resume, result = schedule.throw, error
+                        stepper.fail(error)
                 elif isinstance(step, Start):
                     task = asyncio.create_task(complete(step.steps, run.transport))
                     task.add_done_callback(done.put_nowait)
@@ -41,7 +35,7 @@ async def calls(run: Run) -> AsyncGenerator[Call[Any]]:
                 elif isinstance(step, Collect):
                     finished = [await done.get() for _ in range(max(done.qsize(), step.wait))]
                     tasks.difference_update(finished)
-                    result = [task.result() for task in finished]
+                    stepper.result = [task.result() for task in finished]
                 else:
                     yield step
     finally:

@@ -10,6 +10,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from .._core.call import Call
+from .._drivers.stepper import Stepper
 from .._drivers.sync import complete
 from .._engine.steps import Steps
 from .run import END, Collect, Pull, Run, Start, Unit
@@ -30,19 +31,12 @@ def calls(run: Run) -> Generator[Call[Any], None, None]:
 
     try:
         with closing(run.schedule()) as schedule:
-            resume: Any = schedule.send
-            result: Any = None
-            while True:
-                try:
-                    step = resume(result)
-                except StopIteration:
-                    return
-                resume, result = schedule.send, None
+            for step in (stepper := Stepper(schedule)):
                 if isinstance(step, Pull):
                     try:
-                        result = next(items, END)
+                        stepper.result = next(items, END)
                     except Exception as error:
-                        resume, result = schedule.throw, error
+                        stepper.fail(error)
                 elif isinstance(step, Start):
                     todo.put(step.steps)
                     busy += 1
@@ -54,9 +48,9 @@ def calls(run: Run) -> Generator[Call[Any], None, None]:
                             target=copy_context().run, args=[work], daemon=True
                         ).start()
                 elif isinstance(step, Collect):
-                    result = [done.get() for _ in range(max(done.qsize(), step.wait))]
-                    busy -= len(result)
-                    for outcome in result:
+                    stepper.result = [done.get() for _ in range(max(done.qsize(), step.wait))]
+                    busy -= len(stepper.result)
+                    for outcome in stepper.result:
                         if isinstance(outcome, BaseException):
                             raise outcome
                 else:

@@ -23,6 +23,7 @@ from .._engine.steps import (
     Transport,
     Wait,
 )
+from .stepper import Stepper
 from .transport import is_loaded, load
 
 T = TypeVar("T")
@@ -39,43 +40,36 @@ async def drive(steps: Steps[T], transport: Transport, results: list[T]) -> Asyn
 
     stream: AsyncGenerator[str | Reply] | None = None
     forks: set[asyncio.Task[None]] = set()
-    resume: Callable[[Any], Any] = steps.send
-    result: Any = None
+    stepper = Stepper(steps)
     try:
-        while True:
-            try:
-                step = resume(result)
-            except StopIteration as stop:
-                results.append(stop.value)
-                return
-            resume, result = steps.send, None
+        for step in stepper:
             try:
                 if isinstance(step, Emit):
                     yield step.value
                 elif isinstance(step, Read):
                     assert stream is not None
-                    result = await _next_of_own(stream)
+                    stepper.result = await _next_of_own(stream)
                 elif isinstance(step, Send):
-                    result = await transport.asend(step.request)
+                    stepper.result = await transport.asend(step.request)
                 elif isinstance(step, Open | Close):
                     if stream:
                         await stream.aclose()
                     stream = transport.astream(step.request) if isinstance(step, Open) else None
                 elif isinstance(step, Invoke):
-                    result = await outcomes(step)
+                    stepper.result = await outcomes(step)
                 elif isinstance(step, Wait):
                     await _wait(step)
                 elif isinstance(step, Fork):
                     forks = {task for task in forks if not task.done()}
                     forks.add(asyncio.create_task(complete(step.steps, transport)))
                 else:
-                    result = load() if is_loaded() else await asyncio.to_thread(load)
+                    stepper.result = load() if is_loaded() else await asyncio.to_thread(load)
             except BaseException as error:
-                resume, result = steps.throw, Closed() if type(error) is GeneratorExit else error
+                stepper.fail(error)
+        results.append(stepper.value)
     except Closed:
         pass
     finally:
-        result = None  # an exception here would keep its own traceback alive
         steps.close()
         if running := [task for task in forks if task.cancel()]:
             await asyncio.wait(running)

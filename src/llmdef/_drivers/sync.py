@@ -26,6 +26,7 @@ from .._engine.steps import (
     Wait,
 )
 from . import aio
+from .stepper import Stepper
 from .transport import load
 
 T = TypeVar("T")
@@ -34,29 +35,23 @@ T = TypeVar("T")
 def drive(steps: Steps[T], transport: Transport) -> Generator[Any, None, T]:
     """Yield what the engine emits and return its result. Closing this closes the connection."""
     stream: Generator[str | Reply, None, None] | None = None
-    resume: Callable[[Any], Any] = steps.send
-    result: Any = None
+    stepper = Stepper(steps)
     try:
-        while True:
-            try:
-                step = resume(result)
-            except StopIteration as stop:
-                return cast(T, stop.value)
-            resume, result = steps.send, None
+        for step in stepper:
             try:
                 if isinstance(step, Emit):
                     yield step.value
                 elif isinstance(step, Read):
                     assert stream is not None
-                    result = next(stream)
+                    stepper.result = next(stream)
                 elif isinstance(step, Send):
-                    result = transport.send(step.request)
+                    stepper.result = transport.send(step.request)
                 elif isinstance(step, Open | Close):
                     if stream:
                         stream.close()
                     stream = transport.stream(step.request) if isinstance(step, Open) else None
                 elif isinstance(step, Invoke):
-                    result = _outcomes(step)
+                    stepper.result = _outcomes(step)
                 elif isinstance(step, Wait):
                     with suppress(TimeoutError):
                         step.woken.result(step.seconds)
@@ -64,13 +59,13 @@ def drive(steps: Steps[T], transport: Transport) -> Generator[Any, None, T]:
                     work = partial(copy_context().run, complete, step.steps, transport)
                     threading.Thread(target=work, daemon=True).start()  # Ctrl-C need not wait
                 else:
-                    result = load()
+                    stepper.result = load()
             except BaseException as error:
-                resume, result = steps.throw, Closed() if type(error) is GeneratorExit else error
+                stepper.fail(error)
+        return stepper.value
     except Closed:
         raise GeneratorExit from None
     finally:
-        result = None  # an exception here would keep its own traceback alive
         steps.close()
         if stream:
             stream.close()
