@@ -1,4 +1,4 @@
-"""Every use of litellm's internals. Each is tested for first, and a release may lack any of them.
+"""Every use of litellm's and httpx's internals. Each is tested for first, as a release may lack it.
 
 Without them llmdef is slower or noisier, and a forked child may be refused its parent's client,
 but no answer changes.
@@ -10,10 +10,15 @@ import importlib
 import inspect
 import sys
 from contextvars import ContextVar
+from types import FunctionType, MethodType
 from typing import Any
+
+from .._prompt.sources import package_of
 
 Switches = tuple[tuple[ContextVar[bool], bool], ...]
 
+_STOCK = frozenset(("litellm", "openai", "httpx", "httpx2", "httpcore", "httpcore2"))
+_POOL_OPTIONS = ("_proxy", "_uds", "_local_address", "_socket_options", "_http2")
 _inherited: list[Any] = []
 
 
@@ -172,3 +177,46 @@ def _restart(holder: Any, *arguments: Any) -> None:
         return
     _inherited.append(dict(vars(holder)))
     holder.__init__(*arguments)
+
+
+def is_stock(holder: Any, *methods: str) -> bool:
+    """Whether nobody has replaced these."""
+    return all(_is_stock(getattr(holder, name, None)) for name in methods)
+
+
+def _is_stock(function: Any) -> bool:
+    """A wrapper copies a function's name and module, but not its globals. A proxy, such as
+    OpenTelemetry's, passes on every attribute, and only its type gives it away.
+    """
+    if type(function) is MethodType:
+        function = function.__func__
+    if type(function) is not FunctionType:
+        return False
+    if (package := package_of(function.__globals__)) == "llmdef":  # the seam
+        return _is_stock(getattr(function, "__wrapped__", None))
+    return package in _STOCK
+
+
+def transport_of(client: Any, url: Any) -> Any:
+    """Where the httpx client would pass a request, or None if it would do more than pass it."""
+    hooks = client.event_hooks  # Azure's SDK has one of its own, for redirects
+    is_hooked = hooks["response"] or not all(map(_is_stock, hooks["request"]))
+    if client.is_closed or client.auth or is_hooked:
+        return None
+    if not is_stock(client, "send", "_send_single_request", "_transport_for_url"):
+        return None
+    return client._transport_for_url(url)
+
+
+def direct_tls(library: Any, transport: Any) -> Any:
+    """The TLS context of an httpx transport, or None if it would do more than open a socket."""
+    pool: Any = getattr(transport, "_pool", None)
+    core: Any = sys.modules.get(type(pool).__module__.partition(".")[0])
+    only_connects = (
+        type(transport) is library.HTTPTransport
+        and type(pool) is getattr(core, "ConnectionPool", None)
+        and not any(getattr(pool, name, True) for name in _POOL_OPTIONS)
+        and type(getattr(pool, "_network_backend", None)) is core.SyncBackend
+        and all(is_stock(part, "handle_request") for part in (transport, pool, core.HTTPConnection))
+    )
+    return getattr(pool, "_ssl_context", None) if only_connects else None

@@ -12,7 +12,7 @@ from typing import Any
 from .._core.errors import LLMError, ProviderError
 from .._core.records import ANSWER_TOOL, Reply, Request
 from . import compat, formats, loading, media_support, prices, seam
-from .connections import is_stock
+from .compat import is_stock
 from .framing import Framing
 from .keys import KeyGuard
 from .kwargs import arguments_for

@@ -10,51 +10,16 @@ import functools
 import http.client
 import selectors
 import socket
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from types import FunctionType, MethodType
 from typing import Any
 
-_STOCK = frozenset(("litellm", "openai", "httpx", "httpx2", "httpcore", "httpcore2"))
-_POOL_OPTIONS = ("_proxy", "_uds", "_local_address", "_socket_options", "_http2")
+from .compat import direct_tls
+
 _KEPT_SECONDS = 4.0  # many servers hang up after five
 _BLOCK = 2**16
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
-
-
-def package_of(names: dict[str, Any]) -> str:
-    return str(names.get("__name__")).partition(".")[0]
-
-
-def is_stock(holder: Any, *methods: str) -> bool:
-    """Whether nobody has replaced these."""
-    return all(_is_stock(getattr(holder, name, None)) for name in methods)
-
-
-def _is_stock(function: Any) -> bool:
-    """A wrapper copies a function's name and module, but not its globals. A proxy, such as
-    OpenTelemetry's, passes on every attribute, and only its type gives it away.
-    """
-    if type(function) is MethodType:
-        function = function.__func__
-    if type(function) is not FunctionType:
-        return False
-    if (package := package_of(function.__globals__)) == "llmdef":  # the seam
-        return _is_stock(getattr(function, "__wrapped__", None))
-    return package in _STOCK
-
-
-def transport_of(client: Any, url: Any) -> Any:
-    """Where the httpx client would pass a request, or None if it would do more than pass it."""
-    hooks = client.event_hooks  # Azure's SDK has one of its own, for redirects
-    is_hooked = hooks["response"] or not all(map(_is_stock, hooks["request"]))
-    if client.is_closed or client.auth or is_hooked:
-        return None
-    if not is_stock(client, "send", "_send_single_request", "_transport_for_url"):
-        return None
-    return client._transport_for_url(url)
 
 
 class Connections:
@@ -66,16 +31,13 @@ class Connections:
 
     def send(self, library: Any, transport: Any, request: Any) -> Any:
         """As `transport.handle_request`. `library` is httpx, under the name that the client has."""
-        pool: Any = getattr(transport, "_pool", None)
         url = request.url
-        if not _only_connects(library, transport, pool):
+        if (tls := direct_tls(library, transport)) is None:
             return transport.handle_request(request)
         limits = request.extensions.get("timeout") or {}
-        idle = self._idle.setdefault((pool, url.scheme, url.netloc), [])
+        idle = self._idle.setdefault((transport, url.scheme, url.netloc), [])
         with _errors(library.ConnectTimeout, library.ConnectError):
-            connection = _still_open(idle) or _connect(
-                url, pool._ssl_context, limits.get("connect")
-            )
+            connection = _still_open(idle) or _connect(url, tls, limits.get("connect"))
         exchange = _exchange_in(library)(library, connection, lambda: self._keep(idle, connection))
         try:
             return exchange.begin(request, limits.get("read"))
@@ -95,18 +57,6 @@ class Connections:
             with suppress(IndexError):
                 while True:
                     idle.pop()[0].close()
-
-
-def _only_connects(library: Any, transport: Any, pool: Any) -> bool:
-    core: Any = sys.modules.get(type(pool).__module__.partition(".")[0])
-    return (
-        type(transport) is library.HTTPTransport
-        and type(pool) is getattr(core, "ConnectionPool", None)
-        and not any(getattr(pool, name, True) for name in _POOL_OPTIONS)
-        and type(getattr(pool, "_network_backend", None)) is core.SyncBackend
-        and getattr(pool, "_ssl_context", None) is not None
-        and all(is_stock(part, "handle_request") for part in (transport, pool, core.HTTPConnection))
-    )
 
 
 def _still_open(idle: list[tuple[socket.socket, float]]) -> socket.socket | None:

@@ -17,8 +17,9 @@ from typing import Any
 
 from .._core.records import Reply, Request
 from . import loading
+from .compat import transport_of
 from .completion import Completion
-from .connections import Connections, transport_of
+from .connections import Connections
 from .pattern import Pattern, traits_of
 from .repeat import Repeat, Watched, is_observed
 from .replies import Outcome

@@ -13,9 +13,11 @@ from typing import Any
 
 from .._core.errors import ProviderError
 from .._core.records import Reply, Request
+from .._prompt.sources import package_of
 from . import compat, loading
+from .compat import is_stock
 from .completion import Completion
-from .connections import Connections, is_stock, package_of
+from .connections import Connections
 from .pattern import Pattern
 from .replies import Outcome, ReplyReader
 from .seam import Abort, Tap
