@@ -55,7 +55,7 @@ class BoundState:
         reader = _Globals(str(home).partition(".")[0], self._met)
         bound += reader.read()
         if reader._left < 0:
-            self.unwritten.append("global that is too large")
+            self.unwritten.append("huge or changing global")
         return bound
 
     def _bound_to(self, tool: Any) -> list[Any]:
@@ -148,6 +148,8 @@ class _Globals(BoundState):
 
     def of(self, value: Any) -> Any:
         count, written = len(self.unwritten), super().of(value)
+        if type(value) in (dict, list, set) and len(written) == 1:  # another thread is changing it
+            self._left = -1
         if len(self.unwritten) == count or isinstance(value, _CONTAINERS):
             return written
         return written if is_own(names_in(type(value).__module__), self._package) else _UNSET

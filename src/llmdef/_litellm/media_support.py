@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._core.errors import ConfigError
 from .._core.records import Message
 from .._dialects.hosts import family_of
+from .._schema.span import texts_in
 
 _IMAGE, _PDF, _AUDIO = "an image", "a PDF", "audio"
 _ALL = (_IMAGE, _PDF, _AUDIO)
@@ -71,7 +71,7 @@ def first_missing(media: list[Medium], provider: str, payload: Any) -> Medium | 
     """For a provider not listed here: a medium that litellm left out of the body it will send."""
     if provider in _TAKES or not (media and payload):
         return None
-    texts = list(_texts(payload))
+    texts = list(texts_in(payload))
     for medium in media:
         mark = medium.source if medium.by_url else medium.source.rpartition(",")[2][:200]
         fetched = medium.by_url and any(len(text) > 64 and " " not in text for text in texts)
@@ -90,11 +90,3 @@ def _medium(part: dict[str, Any]) -> Medium | None:
         is_audio = file.get("format", "").startswith("audio/")
         return Medium(_AUDIO if is_audio else _PDF, file.get("file_data") or file["file_id"])
     return None
-
-
-def _texts(payload: Any) -> Iterator[str]:
-    if isinstance(payload, str):
-        yield payload
-    elif isinstance(payload, dict | list | tuple):
-        for value in payload.values() if isinstance(payload, dict) else payload:
-            yield from _texts(value)

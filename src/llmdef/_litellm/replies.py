@@ -9,6 +9,7 @@ from typing import Any
 
 from .._core.errors import LLMError, ProviderError
 from .._core.records import Finish, Message, Reply, Request, ToolCall, Usage, size_of
+from .._prompt.history import tool_call
 from . import prices
 from .failures import Diagnosis
 from .framing import framing_for
@@ -119,12 +120,7 @@ def _turn(
 ) -> Message:
     """The assistant's message with the reasoning and signatures that providers want back."""
     listed = [
-        {
-            **part.extras,
-            "id": call.id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": call.arguments},
-        }
+        {**part.extras, **tool_call(call.id, call.name, call.arguments)}
         for call, part in zip(calls, parts, strict=True)
     ]
     reasoning = "".join(said.reasoning)

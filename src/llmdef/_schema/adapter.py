@@ -31,6 +31,18 @@ def build_adapter(annotation: Any, namespace: Mapping[str, Any]) -> TypeAdapter[
     return adapter
 
 
+def core_nodes(schema: Any) -> Iterator[dict[str, Any]]:
+    """Every dict in a core schema, each once."""
+    waiting, seen = [schema], set()
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, dict | list | tuple) and id(node) not in seen:
+            seen.add(id(node))
+            waiting.extend(node.values() if isinstance(node, dict) else node)
+            if isinstance(node, dict):
+                yield node
+
+
 def _adapter(_annotation: Any) -> TypeAdapter[Any]:
     # pydantic looks names up among its caller's locals, so this frame has none to mistake.
     return TypeAdapter(_annotation)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._core.errors import ConfigError
+from .adapter import core_nodes
 
 
 def docstring_of(obj: Any) -> str:
@@ -69,14 +70,7 @@ def restore_class_docstrings(core_schema: Any) -> None:
     """Under -OO, give classes their docstrings back: pydantic makes descriptions of them."""
     if sys.flags.optimize < 2:
         return
-    pending, seen = [core_schema], set[int]()
-    while pending:
-        node = pending.pop()
-        if not isinstance(node, dict | list | tuple) or id(node) in seen:
-            continue
-        seen.add(id(node))
-        pending.extend(node.values() if isinstance(node, dict) else node)
-        cls = node.get("cls") if isinstance(node, dict) else None
+    for cls in (node.get("cls") for node in core_nodes(core_schema)):
         if isinstance(cls, type) and cls.__module__ != "builtins" and (doc := _from_source(cls)):
             cls.__doc__ = doc
 
@@ -95,12 +89,16 @@ def _from_source(obj: Any) -> str:
     return _cleaned(_written_in(source))
 
 
-def _written_in(source: str) -> str:
+def definition_in(source: str) -> ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | None:
     # Dedenting would change the docstring's own lines, so an indented definition gets a parent.
     source = f"if 1:\n{source}" if source[0].isspace() else source
     tree = compile(source, "<source>", "exec", ast.PyCF_ONLY_AST, dont_inherit=True, optimize=0)
     kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-    definition = next((node for node in ast.walk(tree) if isinstance(node, kinds)), None)
+    return next((node for node in ast.walk(tree) if isinstance(node, kinds)), None)
+
+
+def _written_in(source: str) -> str:
+    definition = definition_in(source)
     return (ast.get_docstring(definition, clean=False) or "") if definition else ""
 
 

@@ -10,6 +10,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, TypeGuard
 
+from .docstrings import definition_in
+
 
 def goes_by_name(value: Any) -> TypeGuard[Enum]:
     """Whether this is an Enum's member that the model knows by its name."""
@@ -72,13 +74,10 @@ def docstrings_of(cls: type[Enum]) -> dict[str, str]:
     shared = {base.__doc__ for base in cls.__mro__}
     own = {name: m.__doc__ for name, m in members.items() if m.__doc__ and m.__doc__ not in shared}
     try:
-        source = inspect.getsource(cls)
-        # Dedenting would fail on a docstring with a line at the margin.
-        tree = ast.parse(f"if 1:\n{source}" if source[0].isspace() else source)
+        definition = definition_in(inspect.getsource(cls))
     except (OSError, TypeError, SyntaxError):
         return own
-    body = next((node.body for node in ast.walk(tree) if isinstance(node, ast.ClassDef)), [])
-    for statements in pairwise(body):
+    for statements in pairwise(definition.body if definition else ()):
         match statements:
             case (
                 ast.Assign(targets=[ast.Name(id=name), *_]) | ast.AnnAssign(ast.Name(id=name)),

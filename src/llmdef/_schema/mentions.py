@@ -35,9 +35,7 @@ def spanned_in(root: Shape) -> frozenset[str]:
         shape, name = entry = waiting.pop()
         if entry not in seen:
             seen.add(entry)
-            fields = (field.shape for field in shape.fields.values())
-            parts = [*shape.members, *shape.prefix, *fields, shape.item, shape.extra, shape.keys]
-            waiting += [(part, part.quotes or name) for part in parts if part]
+            waiting += [(part, part.quotes or name) for part in shape.parts]
     names = frozenset(name for shape, name in seen if shape.is_span)
     if "" in names:
         raise ConfigError('A Span needs a Quote of its argument: Annotated[Span, Quote("text")].')

@@ -11,9 +11,10 @@ from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import core_schema
 
 from .._core.errors import ConfigError
+from .adapter import core_nodes
 from .passages import Text
 from .shape import QUOTES
-from .span import SPAN_MARK, Source, Span, leaves, noted
+from .span import SPAN_MARK, Source, Span, noted, texts_in
 
 _MARK = "llmdef_quote"
 _BETWEEN_TEXTS = " \0 "
@@ -60,7 +61,7 @@ class Arguments(dict[str, Any]):
         if name not in self._sources:
             starts = (f"{name}.", f"{name}[", f"{name}:", f"{name}!")
             shown = [v for path, v in self._shown.items() if f"{path}.".startswith(starts)]
-            self._sources[name] = Text(_BETWEEN_TEXTS.join(_texts(shown or self[name])))
+            self._sources[name] = Text(_BETWEEN_TEXTS.join(texts_in(shown or self[name])))
         return self._sources[name]
 
 
@@ -99,7 +100,7 @@ class Quote:
             arguments = Arguments(arguments)
         elif self.argument not in arguments:
             raise unknown_argument(self.argument, arguments)
-        for quote in _texts(value):
+        for quote in texts_in(value):
             if not isinstance(quote, Span):
                 if (text := arguments._source(self.argument)).find(quote) is None:
                     raise text.lacks(quote, self.argument)
@@ -122,19 +123,11 @@ def unknown_argument(name: str, parameters: Collection[str]) -> ConfigError:
 
 def quoted_in(schema: core_schema.CoreSchema) -> tuple[frozenset[str], bool]:
     """The arguments that the `Quote`s in a type name, and whether it has a Span."""
-    names, seen, has_span = set(), set(), False
-    waiting: list[Any] = [schema]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, dict | list | tuple) and id(node) not in seen:
-            seen.add(id(node))
-            waiting.extend(node.values() if isinstance(node, dict) else node)
-            if isinstance(node, dict) and _MARK in node:
-                names.add(node[_MARK])
-            if isinstance(node, dict) and node.get("type") == "chain":
-                _require_span_kept(node["steps"])
-            has_span |= isinstance(node, dict) and SPAN_MARK in node
-    return frozenset(names), has_span
+    nodes = list(core_nodes(schema))
+    for chain in (node for node in nodes if node.get("type") == "chain"):
+        _require_span_kept(chain["steps"])
+    names = frozenset(node[_MARK] for node in nodes if _MARK in node)
+    return names, any(SPAN_MARK in node for node in nodes)
 
 
 def _require_span_kept(steps: list[Any]) -> None:
@@ -143,7 +136,3 @@ def _require_span_kept(steps: list[Any]) -> None:
             "pydantic makes a plain str of a Span that has a `pattern` or a change of case or "
             "white space, so its offsets would be lost. Test it in an AfterValidator instead."
         )
-
-
-def _texts(value: Any) -> Iterator[str]:
-    return (leaf for leaf in leaves(value) if isinstance(leaf, str))

@@ -121,6 +121,13 @@ class Shape:
         return [m for m in self.members if m.kind != "null"] if self.kind == "union" else [self]
 
     @property
+    def parts(self) -> list[Shape]:
+        """The shapes of its members, fields, items and keys."""
+        fields = (field.shape for field in self.fields.values())
+        others = filter(None, (self.item, self.extra, self.keys))
+        return [*self.members, *self.prefix, *fields, *others]
+
+    @property
     def core(self) -> Shape:
         """The X of `X | None`; any other shape is its own."""
         options = self.options

@@ -153,3 +153,7 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def spans_in(value: Any) -> list[Span]:
     return [leaf for leaf in leaves(value) if isinstance(leaf, Span)]
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    return (leaf for leaf in leaves(value) if isinstance(leaf, str))

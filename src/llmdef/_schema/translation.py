@@ -26,8 +26,7 @@ def shapes_to_translate(root: Shape) -> set[Shape]:
     waiting = [root]
     while waiting:
         shape = waiting.pop()
-        parts = [*shape.members, *shape.prefix, *(field.shape for field in shape.fields.values())]
-        for part in filter(None, [*parts, shape.item, shape.extra, shape.keys, shape.content]):
+        for part in filter(None, [*shape.parts, shape.content]):
             if part not in holders:
                 waiting.append(part)
             holders.setdefault(part, []).append(shape)
