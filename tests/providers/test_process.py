@@ -93,6 +93,20 @@ print("all answered")
 
 
 @needs_fork
+def test_a_fork_while_another_thread_works_out_a_property():
+    code = """
+from llmdef._engine.plan import Plan
+assert echoes(servers[0], WAYS[0], "warm")
+lock = getattr(vars(Plan)["asked"], "lock", threading.Lock())  # there is none from 3.12 on
+held = threading.Event()
+threading.Thread(target=lambda: (lock.acquire(), held.set(), time.sleep(99)), daemon=True).start()
+held.wait()
+assert succeeded([forked(lambda: echoes(servers[0], WAYS[0], "child"))])
+"""
+    assert in_new_process(SETUP + code, *FORKING) == ""
+
+
+@needs_fork
 def test_connections_from_the_users_own_litellm_calls_are_not_shared_either():
     code = """
 import litellm

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from functools import cached_property
 from types import FrameType
 
 from . import compat
@@ -74,9 +75,20 @@ def _after_fork_in_child() -> None:
     """Disown the parent's connections, or two processes would read each other's replies."""
     _Fork.is_over = threading.Event()
     _Fork.is_over.set()
+    if sys.version_info < (3, 12):
+        _unlock_cached_properties()
     litellm = sys.modules.get("litellm")
     if hasattr(litellm, "acompletion"):
         compat.disown_parents_state(litellm)
+
+
+def _unlock_cached_properties() -> None:
+    """Each has one lock for all instances, which a thread that did not come along may hold."""
+    modules = [module for name, module in sys.modules.items() if name.startswith("llmdef.")]
+    classes = [kind for module in modules for kind in vars(module).values() if type(kind) is type]
+    for member in (member for kind in classes for member in vars(kind).values()):
+        if type(member) is cached_property:
+            vars(member)["lock"] = threading.RLock()
 
 
 _Fork.is_over.set()
