@@ -4,19 +4,14 @@ Set LITBANK to a folder with `test.jsonl`. A row has the text as `input`, and as
 `output` the mentions in order, each with `text`, `type`, `start` and `end`.
 """
 
-import hashlib
 import json
 import logging
 import os
 import re
-import threading
 import time
 import tracemalloc
-import urllib.request
 import warnings
 from collections import Counter
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
@@ -26,11 +21,11 @@ from pydantic import BaseModel
 
 import llmdef
 from llmdef.testing import script
-from scripts.servers import HOME, name_of, ollama
 
 from .measure import prompt_tokens
 from .report import Report
-from .server import HEAD, recording_server
+from .server import recording_server
+from .small_model import small_model
 
 SIZE = 1000  # langextract's default
 TEXTS, OPENING = 6, 1800  # how many texts the small model reads, and how much of each
@@ -136,7 +131,10 @@ def _marked(text, start, name):
 def real(report, rows, example):
     total, table = sum(len(row["output"]) for row in rows), []
     # One request a chunk for both, so llmdef neither asks again nor continues a list that is cut.
-    with small_model() as (url, replies), patch("llmdef._engine.ladder.MAX_CONTINUATIONS", 0):
+    with (
+        small_model(MODEL, MAX_TOKENS) as (url, replies),
+        patch("llmdef._engine.ladder.MAX_CONTINUATIONS", 0),
+    ):
         for name, extract in {
             "llmdef": with_llmdef(url, example, retries=0, drop_invalid=True),
             "langextract": with_langextract(url, example),
@@ -242,54 +240,3 @@ def opening(row, size):
     """The row's first lines."""
     end = row["input"].rfind("\n", 0, size)
     return {"input": row["input"][:end], "output": [m for m in row["output"] if m["end"] <= end]}
-
-
-@contextmanager
-def small_model():
-    """An OpenAI-style door to Ollama, so that both libraries get the same sampling.
-
-    Gives its URL and the replies. They are kept on disk by request, as each takes seconds.
-    """
-    folder, replies = HOME / "replies", []
-    folder.mkdir(parents=True, exist_ok=True)
-
-    def answer(body):
-        form = body.get("response_format", {})
-        request = {
-            "model": name_of(MODEL),
-            "messages": body["messages"],
-            "format": form.get("json_schema", {}).get("schema", "json") if form else None,
-            "options": {"temperature": 0, "repeat_penalty": 1, "num_predict": MAX_TOKENS},
-            "stream": False,
-        }
-        sent = json.dumps(request).encode()
-        kept = folder / hashlib.sha256(sent).hexdigest()
-        if not kept.exists():
-            with urllib.request.urlopen(f"{model.api_base}/api/chat", sent) as response:
-                kept.write_bytes(response.read())
-        replies.append(reply := json.loads(kept.read_bytes()))
-        choice = {
-            "index": 0,
-            "message": reply["message"],
-            "finish_reason": reply.get("done_reason"),
-        }
-        return {**HEAD, "object": "chat.completion", "choices": [choice]}
-
-    class Door(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            payload = json.dumps(answer(body)).encode()
-            self.send_response(200)
-            self.send_header("content-type", "application/json")
-            self.end_headers()
-            self.wfile.write(payload)
-
-        def log_message(self, *_):
-            pass
-
-    with ollama(MODEL) as model, HTTPServer(("127.0.0.1", 0), Door) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1", replies
-        finally:
-            server.shutdown()

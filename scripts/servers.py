@@ -85,13 +85,13 @@ def prepare(size=SMALLEST):
 
 
 @contextmanager
-def llama_server(*options):
+def llama_server(*options, size=SMALLEST):
     """A running llama-server. `options` are added to its command line."""
-    gguf, port = prepare(), _free_port()
+    gguf, port = prepare(size), _free_port()
     address = ("--host", "127.0.0.1", "--port", port)
     command = (LLAMA_SERVER, "-m", gguf, "--jinja", "--offline", *address, *options)
     with _serving(command, f"http://127.0.0.1:{port}/health", os.environ):
-        yield Model(f"openai/{name_of(SMALLEST)}", f"http://127.0.0.1:{port}/v1", "none")
+        yield Model(f"openai/{name_of(size)}", f"http://127.0.0.1:{port}/v1", "none")
 
 
 @contextmanager
@@ -110,6 +110,7 @@ def _ollama_process():
         "OLLAMA_HOST": url,
         "OLLAMA_MODELS": str(HOME / "ollama"),
         "OLLAMA_NO_CLOUD": "1",
+        "OLLAMA_FLASH_ATTENTION": "0",  # on a CPU it slows the reading of long prompts
     }
     with _serving((OLLAMA, "serve"), f"{url}/api/version", environment):
         yield url, environment
