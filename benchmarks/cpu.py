@@ -60,43 +60,57 @@ def _race(job, text, reply, rounds, calls):
     """{name: (seconds per call, seconds for its bare request or None)}"""
     pairs = _ours(job, text, reply) | _peers(job, text, reply)
     functions = dict.fromkeys(filter(None, (f for pair in pairs.values() for f in pair)))
-    times = cpu_seconds({function: function for function in functions}, rounds, calls, _calls_in)
+    times = cpu_seconds({function: function for function in functions}, rounds, calls, calls_in)
     return {name: (times[own], times.get(bare)) for name, (own, bare) in pairs.items()}
 
 
-def _calls_in(function):
+def calls_in(function):
     return getattr(function, "calls", 1)
 
 
-def _many(function, calls=ROWS):
+def many(function, calls=ROWS):
     function.calls = calls
     return function
+
+
+def interfaces(call, acall, text):
+    """Each way to call a function that is declared with `def` and with `async def`."""
+    rows = [text] * ROWS
+
+    def stream():
+        with call.stream(text) as drafts:
+            return list(drafts), drafts.result()
+
+    async def astream():
+        async with acall.stream(text) as drafts:
+            return [draft async for draft in drafts], await drafts.result()
+
+    async def amap():
+        return [each.value async for each in acall.map(rows, concurrency=WORKERS)]
+
+    return {
+        "sync": partial(call, text),
+        "async": awaiting(acall, text),
+        "`stream`": stream,
+        "`stream`, async": astream,
+        "`map`": many(lambda: [each.value for each in call.map(rows, concurrency=WORKERS)]),
+        "`map`, async": many(amap),
+    }
 
 
 def _ours(job, text, reply):
     ours = Llmdef(job)
     client = llmdef.StructuredLLM(**ours.options, system=job.instruction)
     request = {**ours.call.request(text), "api_key": KEY, "max_retries": 0}
-    bare, abare = partial(litellm.completion, **request), _awaiting(litellm.acompletion, **request)
-    schema, rows = job.annotation.model_json_schema(), [text] * ROWS
-
-    def stream():
-        with ours.call.stream(text) as drafts:
-            return list(drafts), drafts.result()
-
-    async def astream():
-        async with ours.acall.stream(text) as drafts:
-            return [draft async for draft in drafts], await drafts.result()
+    bare, abare = partial(litellm.completion, **request), awaiting(litellm.acompletion, **request)
+    schema = job.annotation.model_json_schema()
 
     async def bare_astream():
         return [chunk async for chunk in await litellm.acompletion(**request, **STREAMED)]
 
     def bare_map():
         with ThreadPoolExecutor(WORKERS) as pool:
-            return list(pool.map(lambda _: bare(), rows))
-
-    async def amap():
-        return [call.value async for call in ours.acall.map(rows, concurrency=WORKERS)]
+            return list(pool.map(lambda _: bare(), range(ROWS)))
 
     async def bare_amap():
         async def work():
@@ -104,25 +118,25 @@ def _ours(job, text, reply):
 
         return await asyncio.gather(*(work() for _ in range(WORKERS)))
 
-    return {
-        "llmdef sync": (partial(ours.call, text), bare),
-        "llmdef async": (_awaiting(ours.acall, text), abare),
-        "llmdef `stream`": (stream, lambda: list(bare(**STREAMED))),
-        "llmdef `stream`, async": (astream, bare_astream),
-        "llmdef `map`": (
-            _many(lambda: [call.value for call in ours.call.map(rows, concurrency=WORKERS)]),
-            _many(bare_map),
-        ),
-        "llmdef `map`, async": (_many(amap), _many(bare_amap)),
+    bares = {
+        "sync": bare,
+        "async": abare,
+        "`stream`": lambda: list(bare(**STREAMED)),
+        "`stream`, async": bare_astream,
+        "`map`": many(bare_map),
+        "`map`, async": many(bare_amap),
+    }
+    ways = interfaces(ours.call, ours.acall, text)
+    return {f"llmdef {way}": (own, bares[way]) for way, own in ways.items()} | {
         "llmdef `complete_model`": (partial(client.complete_model, text, job.annotation), bare),
         "llmdef `complete_model_async`": (
-            _awaiting(client.complete_model_async, text, job.annotation),
+            awaiting(client.complete_model_async, text, job.annotation),
             abare,
         ),
         "llmdef `complete_json`": (partial(client.complete_json, text, schema), bare),
         "llmdef `parse`": (
-            _many(lambda: [llmdef.parse(reply, job.annotation) for _ in range(50)], 50),
-            _many(lambda: [job.annotation.model_validate_json(reply) for _ in range(50)], 50),
+            many(lambda: [llmdef.parse(reply, job.annotation) for _ in range(50)], 50),
+            many(lambda: [job.annotation.model_validate_json(reply) for _ in range(50)], 50),
         ),
     }
 
@@ -134,9 +148,9 @@ def _peers(job, text, reply):
         if peer is Instructor:
             body = _request_of(peer, job, text, reply)
             bare = partial(sdk_client(job.url).chat.completions.create, **body)
-            abare = _awaiting(async_sdk_client(job.url).chat.completions.create, **body)
+            abare = awaiting(async_sdk_client(job.url).chat.completions.create, **body)
         pairs[f"{peer.NAME} sync"] = partial(made.call, text), bare
-        pairs[f"{peer.NAME} async"] = _awaiting(made.acall, text), abare
+        pairs[f"{peer.NAME} async"] = awaiting(made.acall, text), abare
         if peer is Instructor:
             made, request = peer(job, on_litellm=True), body | job.litellm
             pairs["instructor on litellm, sync"] = (
@@ -144,8 +158,8 @@ def _peers(job, text, reply):
                 partial(litellm.completion, **request),
             )
             pairs["instructor on litellm, async"] = (
-                _awaiting(made.acall, text),
-                _awaiting(litellm.acompletion, **request),
+                awaiting(made.acall, text),
+                awaiting(litellm.acompletion, **request),
             )
     return pairs
 
@@ -156,7 +170,7 @@ def _request_of(library, job, text, reply):
     return seen[0][0]
 
 
-def _awaiting(function, *args, **kwargs):
+def awaiting(function, *args, **kwargs):
     async def call():
         return await function(*args, **kwargs)
 

@@ -15,6 +15,10 @@ PARTS = {
     "accuracy": "accuracy.run",
     "unenforced": "accuracy.run_unenforced",
     "documents": "documents.run",
+    "learning": "learning.run",
+    "confidence": "learning.run_confidence",
+    "packing": "learning.run_packing",
+    "learning-cpu": "learning_cpu.run",
 }
 
 

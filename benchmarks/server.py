@@ -75,9 +75,10 @@ def _response(body, text, chunk):
     tool = body["tools"][0]["function"]["name"] if body.get("tools") else None
     finish = "tool_calls" if tool else "stop"
     if body.get("stream"):
-        kind, payload = "text/event-stream", "".join(_events(text, tool, finish, chunk))
+        kind, payload = "text/event-stream", "".join(_events(body, text, tool, finish, chunk))
     else:
         choice = {"index": 0, "message": _message(text, tool), "finish_reason": finish}
+        choice |= _logprobs(body, text)
         reply = {**HEAD, "object": "chat.completion", "choices": [choice], "usage": USAGE}
         kind, payload = "application/json", json.dumps(reply)
     head = f"HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ncontent-length: {len(payload)}\r\n\r\n"
@@ -92,12 +93,24 @@ def _message(text, tool):
     return {"role": "assistant", "content": None, "tool_calls": [call]}
 
 
-def _events(text, tool, finish, size):
+def _logprobs(body, text):
+    """If they are asked for. A token is four characters, and each is nearly certain."""
+    if not body.get("logprobs"):
+        return {}
+    content = [
+        {"token": token, "logprob": -0.001, "bytes": list(token.encode()), "top_logprobs": []}
+        for token in (text[at : at + 4] for at in range(0, len(text), 4))
+    ]
+    return {"logprobs": {"content": content}}
+
+
+def _events(body, text, tool, finish, size):
     def event(**fields):
         return f"data: {json.dumps({**HEAD, 'object': 'chat.completion.chunk', **fields})}\n\n"
 
     def delta(change, finish=None):
-        return event(choices=[{"index": 0, "delta": change, "finish_reason": finish}])
+        choice = {"index": 0, "delta": change, "finish_reason": finish}
+        return event(choices=[choice | _logprobs(body, change.get("content") or "")])
 
     size = size or len(text) + 1
     yield delta(_message(text[:size], tool))

@@ -1,5 +1,7 @@
 """The benchmarks still run, on tiny inputs and without the peers."""
 
+import json
+import os
 import subprocess
 import sys
 
@@ -9,22 +11,50 @@ from pydantic import TypeAdapter
 from benchmarks.libraries import as_data
 from benchmarks.page import PAGE, filled
 from benchmarks.parts import PARTS
-from benchmarks.tasks import held_out, tuning
+from benchmarks.tasks import held_out, labelled, tuning
 from tests.models import ROOT
 
-NEED_A_MODEL = ("accuracy", "unenforced")
+NEED_CASES = ("learning", "confidence", "packing")
+NEED_A_MODEL = ("accuracy", "unenforced", *NEED_CASES)
+NO_SLOTS = dict.fromkeys(labelled.BookRating.model_fields)
+CASES = {
+    labelled.BANKING: {"Where is card {}?": "card_arrival", "Refund order {}.": "request_refund"},
+    labelled.ABSTRACTS: {"We sample {} graphs.": "method", "Errors fell by {}%.": "result"},
+    labelled.BOOKS: {"Rate this novel {}": NO_SLOTS | {"object_type": "novel"}},
+}
+
+
+def bench(part, folder):
+    command = [sys.executable, "-m", "benchmarks", "--quick", part]
+    environment = os.environ | {"LABELLED": str(folder)}
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for task, cases in CASES.items():
+        (tmp_path / task.name).mkdir()
+        for split, numbers in {"train": range(5), "test": range(5, 8)}.items():
+            rows = [{"input": t.format(n), "output": cases[t]} for n in numbers for t in cases]
+            (tmp_path / task.name / f"{split}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return tmp_path
 
 
 @pytest.mark.parametrize(
     "part", [pytest.param(p, marks=[pytest.mark.servers] * (p in NEED_A_MODEL)) for p in PARTS]
 )
-def test_a_part_runs_and_leaves_the_page_alone(part):
+def test_a_part_runs_and_leaves_the_page_alone(part, folder):
     before = PAGE.read_bytes()
-    command = [sys.executable, "-m", "benchmarks", "--quick", part]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert f"## {part}" in done.stdout and "| ---" in done.stdout
+    printed = bench(part, folder)
+    assert f"## {part}" in printed and "| ---" in printed
     assert PAGE.read_bytes() == before
+
+
+@pytest.mark.parametrize("part", NEED_CASES)
+def test_a_part_without_its_data_says_what_it_needs(part):
+    assert labelled.MISSING in bench(part, "")
 
 
 @pytest.mark.parametrize("part", PARTS)
