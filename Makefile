@@ -16,13 +16,13 @@ test: .venv/.dev
 # Every dependency at its lower bound, on the tests that lean on them most.
 test-oldest: .venv-oldest/.ready
 	.venv-oldest/bin/python -m pytest -q -n 2 --dist loadfile \
-		tests/providers tests/api tests/schema tests/stores/test_formats.py \
+		tests/providers tests/api tests/schema tests/learn tests/stores/test_formats.py \
 		--ignore tests/providers/test_embedded.py
 
 # Python 3.13, and whichever litellm is the newest today.
 test-newest: | .venv-newest/bin/python
 	.venv-newest/bin/python -m pip install -q --upgrade -e '.[test]' litellm
-	.venv-newest/bin/python -m pytest -q -n 2 --dist loadfile tests/api tests/providers \
+	.venv-newest/bin/python -m pytest -q -n 2 --dist loadfile tests/api tests/learn tests/providers \
 		--ignore tests/providers/test_embedded.py
 
 test-servers: .venv/.dev
@@ -62,5 +62,5 @@ bench: .venv-bench/.ready
 	@touch $@
 
 .venv-bench/.ready: pyproject.toml benchmarks/requirements.txt | .venv-bench/bin/python
-	.venv-bench/bin/python -m pip install -q -e . -r benchmarks/requirements.txt
+	.venv-bench/bin/python -m pip install -q -e '.[learn]' -r benchmarks/requirements.txt
 	@touch $@

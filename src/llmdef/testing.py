@@ -5,21 +5,24 @@ Each is a context manager that holds for every thread and every function, whatev
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from pydantic_core import to_json
 
 from ._config.options import checked
 from ._config.test_doubles import Double, installed
+from ._config.values import probability
 from ._core.display import excerpt
 from ._core.errors import ConfigError
-from ._core.records import Reply, Request, ToolCall
+from ._core.records import Logprob, Reply, Request, ToolCall
 from ._prompt import history
 
 __all__ = [
@@ -30,6 +33,7 @@ __all__ = [
     "replay",
     "script",
     "tool_call",
+    "with_confidence",
 ]
 
 _CHUNK = 4
@@ -49,6 +53,16 @@ def refusal(text: str = "") -> Reply:
     return Reply(text, "refusal", cost=0.0)
 
 
+def with_confidence(reply: Any, confidence: float) -> Reply:
+    """A reply whose every value has this confidence. Any other has 1, if one is asked for."""
+    logprob = math.log(confidence) if probability("confidence", confidence) else -math.inf
+    return Reply(_text(reply), cost=0.0, logprobs=(Logprob(_text(reply), logprob),))
+
+
+def _text(reply: Any) -> str:
+    return reply if isinstance(reply, str) else to_json(reply, by_alias=True).decode()
+
+
 def tool_call(name: str, /, **arguments: Any) -> Reply:
     """A reply that calls one of the function's tools."""
     call = ToolCall(f"call_{os.urandom(6).hex()}", name, to_json(arguments).decode())
@@ -62,7 +76,8 @@ def script(*replies: Any) -> Iterator[list[dict[str, Any]]]:
     """Answer requests with `replies`, in order, through the real parser and ladder.
 
     A reply is text, data to send as JSON, an exception such as a ProviderError, or what `cut_off`,
-    `refusal` and `tool_call` make. A function of the request answers it and all later ones.
+    `refusal`, `tool_call` and `with_confidence` make. A function of the request answers it and all
+    later ones.
     Gives the list of requests. There is no backoff, and the function's own cache and review queue
     are left alone; set them with `override` to test them.
     """
@@ -114,10 +129,10 @@ class _Responder:
         reply = self._respond(request)
         if isinstance(reply, BaseException):
             raise deepcopy(reply)
-        if isinstance(reply, Reply):
-            return reply
-        text = reply if isinstance(reply, str) else to_json(reply, by_alias=True).decode()
-        return Reply(text, cost=0.0)
+        reply = reply if isinstance(reply, Reply) else Reply(_text(reply), cost=0.0)
+        if request.body.get("logprobs") and not reply.logprobs:
+            return replace(reply, logprobs=(Logprob(reply.text, 0.0),))
+        return reply
 
     async def asend(self, request: Request) -> Reply:
         return self.send(request)

@@ -1,14 +1,16 @@
 """Typed calls to real Ollama and llama.cpp servers. Run by `make test-servers`."""
 
 import datetime as dt
+import math
 from decimal import Decimal
 from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, Field
 
-from llmdef import TruncatedError
+from llmdef import ConfigError, TruncatedError
 from scripts import servers
+from tests.drivers import Sync
 from tests.providers.asking import ask, failure, function, renamed
 
 pytestmark = pytest.mark.servers
@@ -101,3 +103,21 @@ def test_an_unknown_ollama_model(model):
     if model.provider != "ollama_chat":
         pytest.skip("llama-server ignores the name")
     assert failure(renamed(model)).kind == "not_found"
+
+
+def test_a_confidence_from_real_logprobs(model, way):
+    options = {"examples": EXAMPLES, "min_confidence": 0.01, **STEADY}
+    if model.provider == "ollama_chat":
+        with pytest.raises(ConfigError, match="cannot give a confidence"):
+            ask(model, Person, way, JOHN, **options)
+        return
+    call = ask(model, Person, way, JOHN, **options)
+    whole = math.exp(sum(token.logprob for token in call.attempts[-1].logprobs))
+    assert call.value == Person(name="John Doe", age=30) and whole < call.confidence < 1
+
+
+def test_learning_from_cases_on_a_real_model(model):
+    cases = [*EXAMPLES, (JOHN, {"name": "John Doe", "age": 30})]
+    better = Sync().function(Person, model=model, **STEADY).learn(cases)
+    report = better.evaluate(cases[2:])
+    assert report.accuracy == 1 and report.tokens > 50 and report.latency.median > 0

@@ -1,5 +1,6 @@
 """OpenAI's chat completions, as also spoken by vLLM and llama.cpp."""
 
+import math
 import re
 
 from .script import check_references, demand, nodes, sse, text_of
@@ -157,7 +158,13 @@ def whole(say, seen):
     if say.tools:
         message["tool_calls"] = [_call(seen, i, *tool) for i, tool in enumerate(say.tools)]
     choice = {"index": 0, "message": message, "finish_reason": _finish(say)}
+    choice |= _logprobs(say.tokens, seen)
     return {**_head(seen, "chat.completion"), "choices": [choice], "usage": usage(say)}
+
+
+def _logprobs(tokens, seen):
+    listed = [{"token": t, "logprob": math.log(p), "top_logprobs": []} for t, p in tokens]
+    return {"logprobs": {"content": listed}} if listed and seen.body.get("logprobs") else {}
 
 
 def events(say, seen):
@@ -169,15 +176,18 @@ def events(say, seen):
 def chunks(say, seen):
     head = _head(seen, "chat.completion.chunk")
 
-    def event(delta, finish=None):
-        return {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+    def event(delta, finish=None, tokens=()):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish, **_logprobs(tokens, seen)}
+        return {**head, "choices": [choice]}
 
     yield False, event({"role": "assistant", "content": ""})
     for piece in say.pieces(say.reasoning or ""):
         yield False, event({"reasoning_content": piece})
     refused = say.finish == "refusal"
-    for piece in say.pieces(say.text or ("I can't help with that." if refused else "")):
-        yield True, event({"refusal" if refused else "content": piece})
+    pieces = say.pieces(say.text or ("I can't help with that." if refused else ""))
+    for at, piece in enumerate(pieces, 1):
+        tokens = say.tokens[at - 1 : at if at < len(pieces) else None]
+        yield True, event({"refusal" if refused else "content": piece}, tokens=tokens)
     for index, (name, arguments) in enumerate(say.tools):
         yield False, event({"tool_calls": [{"index": index, **_call(seen, index, name, "")}]})
         for piece in say.pieces(arguments):

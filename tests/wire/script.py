@@ -19,7 +19,8 @@ class Say:
     events. `drop_after` cuts the connection after that many text events (unstreamed: half way
     through the body). `edit` may change the list of a stream's events, as text; bytes that it puts
     there go out untouched. Of `usage`, (input, output), `cached` and `thought` are the parts read
-    from a cache and spent on reasoning.
+    from a cache and spent on reasoning. `tokens` holds (token, probability), for an OpenAI-format
+    request that asks for logprobs.
     """
 
     text: str = ""
@@ -35,6 +36,7 @@ class Say:
     cached: int = 0
     thought: int = 0
     edit: object = None
+    tokens: list = field(default_factory=list)
 
     def pieces(self, text):
         return [text[i : i + self.chunk] for i in range(0, len(text), self.chunk)]

@@ -67,7 +67,7 @@ def _columns(rows: list[TableRow], returns: Any, details: list[str]) -> dict[str
         name: TableColumn([getattr(row, name) for row in rows], _OWN_TYPES[name])
         for name in ("error", "cost", *details)
     }
-    if declared := _declared_fields(record):
+    if declared := declared_fields(record):
         kind: Any = dict if is_typeddict(record) else record
         records = [fields_of(value) if isinstance(value, kind) else {} for value in values.cells]
         names = dict.fromkeys([*declared, *(name for fields in records for name in fields)])
@@ -83,7 +83,7 @@ def _columns(rows: list[TableRow], returns: Any, details: list[str]) -> dict[str
     return columns | own
 
 
-def _declared_fields(kind: Any) -> dict[str, Any]:
+def declared_fields(kind: Any) -> dict[str, Any]:
     """The fields of a model, dataclass, TypedDict or named tuple, with their types if known."""
     if not isinstance(kind, type) or issubclass(kind, RootModel):
         return {}

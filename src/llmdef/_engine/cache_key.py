@@ -75,7 +75,7 @@ def _warn_unwritten(consequence: str, kind: str) -> None:
 
 def asking_key(model: Model, settings: Settings, instruction: str) -> bytes:
     """A hash of how one model is asked, for as long as what was measured of it holds."""
-    words = [settings.mode, settings.system, instruction, len(settings.examples)]
+    words = [settings.mode, settings.system, instruction, repr(settings.examples)]
     asked = [model.name, _deciding(model.params), _endpoint(model), words]
     return hashlib.sha256(_encoded(asked)).digest()
 

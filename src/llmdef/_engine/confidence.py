@@ -119,6 +119,8 @@ def _values(data: Any, shape: Shape) -> Iterator[tuple[str, Edges]]:
     if data and isinstance(data, dict | list):
         for step, child in data.items() if isinstance(data, dict) else enumerate(data):
             if isinstance(step, str) and not any(o.field_for(step) for o in shape.options):
+                if all(option.fields and not option.extra for option in shape.options):
+                    continue  # the type drops it
                 yield step, Edges()
             yield from _values(child, shape.child(step))
         return

@@ -11,6 +11,7 @@ from typing import Any
 from .._bulk.cells import Cells
 from .._bulk.frames import FrameRows, Tabular, columns_of, rows_of
 from .._bulk.inputs import check_fixed
+from .._bulk.table import TableColumn, declared_fields
 from .._core.display import excerpt
 from .._core.errors import ConfigError
 from .._engine.plan import Plan
@@ -108,17 +109,19 @@ class CaseReader:
             raise ConfigError(f"{_FORMS} A {type(frame).__name__} is no pandas or Polars frame.")
         wanted = {name: Parameter("cell", Parameter.KEYWORD_ONLY) for name in names}
         columns = columns_of(frame, wanted, "Check the name of the expected column.") or {}
+        returns = self._definition.result.annotation
         if isinstance(expected, list | tuple):
-            rows_of_cells = zip(*columns.values(), strict=True)
+            types = declared_fields(TableColumn([], returns).kind)
+            by_column = (self._declared(cells, types.get(n) or Any) for n, cells in columns.items())
+            rows_of_cells = zip(*by_column, strict=True)
             outputs = [dict(zip(columns, cells, strict=True)) for cells in rows_of_cells]
         else:
-            outputs = self._declared(columns[names[0]])
+            outputs = self._declared(columns[names[0]], returns)
         return (_sendable(*row, output) for row, output in zip(rows, outputs, strict=True))
 
-    def _declared(self, cells: list[Any]) -> list[Any]:
+    def _declared(self, cells: list[Any], kind: Any) -> list[Any]:
         """Undo what the loader guessed. What is left wrong, the return type reports."""
-        returns = self._definition.result.annotation
-        parameter = Parameter("expected", Parameter.KEYWORD_ONLY, annotation=returns)
+        parameter = Parameter("expected", Parameter.KEYWORD_ONLY, annotation=kind)
         column, outputs = Cells(self._definition, parameter, cells), list(cells)
         for at, cell in enumerate(cells):
             with suppress(ConfigError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ _SOLVED_DIRECTLY = 1500
 _FEWEST_FOLDS, _MOST_FOLDS, _CASES_OVER_FOLDS = 3, 20, 10_000
 _WEAKEST, _STRANGEST = 0.12, 0.03
 """The shares of the cases that set the floors for a label's score, and for likeness to any case."""
+_USUAL_SCORE, _ALIKE_IN_TERMS = 0.7, 0.5
+"""Where cases are all much alike, the floors stop at this share of the median, and this cosine."""
 _ROUNDING = 1e-4
 
 
@@ -28,6 +31,11 @@ class Guess(NamedTuple):
     json: str
     margin: float
     """How far the label's score is ahead of the next."""
+
+    @property
+    def risk(self) -> float:
+        """Roughly how often such a guess is wrong, on intents of short messages."""
+        return 0.55 * math.exp(-9 * self.margin)
 
 
 class Classifier:
@@ -55,12 +63,17 @@ class Classifier:
             self._unseen[held] = features[held] @ _fitted(features[~held], targets[~held])
         weights = _fitted(features, targets)
         self._weights = np.vstack([weights, np.zeros(len(self._labels))]).astype(np.float32)
-        self._least_score = float(np.quantile(self._unseen.max(axis=1), _WEAKEST))
+        weakest, median = np.quantile(self._unseen.max(axis=1), [_WEAKEST, 0.5])
+        self._least_score = float(min(weakest, _USUAL_SCORE * median))
+        self._most_likeness = _ALIKE_IN_TERMS if is_sparse else 1.0
         self._least_likeness = np.zeros(len(spaces))
 
     def note_likeness(self, closest: Sequence[list[float]]) -> None:
         """How near some of the cases are to their nearest other case."""
-        self._least_likeness = np.quantile(closest, _STRANGEST, axis=0) - _ROUNDING
+        least = np.quantile(closest, _STRANGEST, axis=0)
+        is_listed = least > 1 - _ROUNDING  # an argument with a few values must have one of them
+        capped = np.where(is_listed, least, least.clip(max=self._most_likeness))
+        self._least_likeness = capped - _ROUNDING
 
     def guess(self, search: Search) -> Guess | None:
         """None for an input unlike the cases."""

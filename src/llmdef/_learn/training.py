@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from .._config.options import BulkOptions, checked_bulk
 from .._config.settings import Settings
 from .._config.values import count, fraction, optional_function
@@ -16,12 +18,13 @@ from .._parse import dumps, loads
 from .._schema.choices import label_arguments
 from .._schema.target import Target
 from .cases import CaseReader, Cases, Expected, LabelledCase
-from .certify import certify, fewest_answers, growth_needed
+from .certify import Scored, certify, fewest_answers, growth_needed
 from .classifier import MAX_LABELS, Classifier
 from .differences import labels_of
 from .evaluation import Evaluation, Match
 from .index import CaseIndex
 from .learning import Learning, Stage
+from .report import Verdict
 from .spaces import Embed
 
 _CERTIFIED_ON = 25
@@ -73,6 +76,11 @@ def _is_a_label(target: Target) -> bool:
     return bool(labels_of(target) or is_open)
 
 
+def _scored(row: Verdict) -> Scored:
+    confidence = row.call.confidence or 0.0
+    return Scored(confidence, 1 - confidence, row.right)
+
+
 class Training:
     def __init__(
         self,
@@ -113,15 +121,22 @@ class Training:
             staged.labels = frozenset(answers).union(*declared)
             classifier = Classifier(index, answers)
             searches = [
-                index.search(case.texts, case.key)._replace(similarities=None)  # type: ignore[arg-type]
+                index.search(case.texts, case.key)._replace(
+                    similarities=np.empty(0)
+                )  # to save room
                 for case in self._left
             ]
             classifier.note_likeness([search.closest for search in searches])
-            guesses = map(classifier.guess, searches)
+            guesses = list(map(classifier.guess, searches))
+            pairs = zip(guesses, answers, strict=False)
             staged.first = self._stage(
-                [g and (g.margin, g.json == a) for g, a in zip(guesses, answers, strict=False)]
+                [g and Scored(g.margin, g.risk, g.json == a) for g, a in pairs]
             )
-            staged.classifier = classifier if staged.first.certificate else None
+            if passed := staged.first.certificate:
+                staged.classifier = classifier
+                if passed.answered == sum(map(bool, guesses)):  # any lower one has the same test
+                    lower = passed._replace(threshold=passed.threshold / 2)
+                    staged.first = replace(staged.first, certificate=lower)
 
     def _model_stage(self, model: Model, match: Match | None, options: BulkOptions) -> Stage:
         if len(self._left) < (fewest := fewest_answers(self._accuracy)):  # so nothing is spent
@@ -137,7 +152,7 @@ class Training:
 
     def _answers(
         self, model: Model, least: float | None, match: Match | None, options: BulkOptions
-    ) -> list[tuple[float, bool] | None]:
+    ) -> list[Scored | None]:
         def alone(settings: Settings) -> Settings:
             return replace(settings, models=(model,), min_confidence=least)
 
@@ -146,20 +161,17 @@ class Training:
         if budget := options.get("budget"):  # it is for all the stages together
             options["budget"] = max(budget - (report.paid or 0.0), math.ulp(0))
         # A call that fails goes on to the next model, and so is no answer.
-        return [
-            None if row.call.error else (row.call.confidence or 0.0, row.right)
-            for row in report.rows
-        ]
+        return [None if row.call.error else _scored(row) for row in report.rows]
 
-    def _stage(self, answers: Sequence[tuple[float, bool] | None]) -> Stage:
-        """`answers` has a score and a verdict for each case that is left, and that it answered."""
-        scores, right = [a[0] for a in answers if a], [a[1] for a in answers if a]
-        if certificate := certify(scores, right, self._accuracy):
-            is_left = (not a or a[0] < certificate.threshold for a in answers)
+    def _stage(self, answers: Sequence[Scored | None]) -> Stage:
+        """`answers` has one for each case that is left, or None where the stage gave none."""
+        given = [answer for answer in answers if answer]
+        if certificate := certify(given, self._accuracy):
+            is_left = (not a or a.score < certificate.threshold for a in answers)
             self._left = [case for case, left in zip(self._left, is_left, strict=True) if left]
             return Stage(certificate, certificate.answered / self._sample_size)
-        tally = f"it got {sum(right)} of {len(right)} right"
-        factor = growth_needed(scores, right, self._accuracy)
+        tally = f"it got {sum(answer.right for answer in given)} of {len(given)} right"
+        factor = growth_needed(given, self._accuracy)
         if len(answers) < (fewest := fewest_answers(self._accuracy)) and factor is None:
             return Stage(note=self._more_cases(fewest / len(answers), "at least"))
         if factor is None:
