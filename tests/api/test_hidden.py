@@ -168,13 +168,17 @@ def test_names_for_type_checkers_are_traced_and_not_imported(load, statement, an
     ],
 )
 def test_what_might_leak_by_a_name_for_type_checkers_is_refused(load, statement, message):
+    ask = load(statement, "Given")
+    sys.modules["shop"].Hidden = Hidden
     with pytest.raises(ConfigError, match=message):
-        is_sent(load(statement, "Given"))
+        is_sent(ask)
 
 
-def test_without_source_an_undefined_name_is_refused():
+def test_without_source_an_undefined_name_is_refused_in_a_program_that_uses_hidden():
     source = "def ask(text: str, key: 'Key') -> int: ..."
-    exec(source, names := {"__name__": "__main__"})
+    exec(source, names := {"__name__": "notebook"})
+    assert is_sent(llm_function(model="openai/a")(names["ask"]))
+    names["Hidden"] = Hidden
     with pytest.raises(ConfigError, match=r"key of ask may be Hidden: Key is not defined"):
         is_sent(llm_function(model="openai/a")(names["ask"]))
 

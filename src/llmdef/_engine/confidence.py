@@ -15,11 +15,12 @@ from .._core.model import Model
 from .._core.records import Reply
 from .._parse import dumps, loads, without_reasoning
 from .._parse.syntax.exact_json import unquoted
+from .._parse.syntax.patterns import regex
 from .._schema.shape import Shape, spelling
 from .._schema.target import Target
 
 # A key or a value in JSON, or in what models write for it.
-_SCALAR = re.compile(
+_SCALAR = regex(
     r"""(?: "(?P<quoted>(?:[^"\\]|\\.?)*+)(?:"|\Z)
           | '(?P<single>(?:[^'\\\n]|\\.)*+)'
           | (?P<bare>\[\s*+\] | \{\s*+\} | [^\s"{}\[\],:*`][^\n"{}\[\],:*`]*+)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from .index import CaseIndex, Search
+from .index import CaseIndex, Position
 from .spaces import Array
 
 MAX_LABELS = 200
@@ -41,7 +41,8 @@ class Guess(NamedTuple):
 class Classifier:
     """Ridge regression on each label, with no intercept: what is like no case scores nothing."""
 
-    def __init__(self, index: CaseIndex, answers: Sequence[str]) -> None:
+    def __init__(self, index: CaseIndex, answers: Sequence[str], sample: Sequence[Position]):
+        """`sample` has the positions of some of the cases among the others."""
         self._labels, wanted = np.unique(np.array(answers, object), return_inverse=True)
         spaces = list(index.spaces.values())
         self._offsets = [0, *accumulate(space.rows.shape[1] for space in spaces)]
@@ -65,27 +66,22 @@ class Classifier:
         self._weights = np.vstack([weights, np.zeros(len(self._labels))]).astype(np.float32)
         weakest, median = np.quantile(self._unseen.max(axis=1), [_WEAKEST, 0.5])
         self._least_score = float(min(weakest, _USUAL_SCORE * median))
-        self._most_likeness = _ALIKE_IN_TERMS if is_sparse else 1.0
-        self._least_likeness = np.zeros(len(spaces))
-
-    def note_likeness(self, closest: Sequence[list[float]]) -> None:
-        """How near some of the cases are to their nearest other case."""
-        least = np.quantile(closest, _STRANGEST, axis=0)
+        least = np.quantile([position.closest for position in sample], _STRANGEST, axis=0)
         is_listed = least > 1 - _ROUNDING  # an argument with a few values must have one of them
-        capped = np.where(is_listed, least, least.clip(max=self._most_likeness))
+        capped = np.where(is_listed, least, least.clip(max=_ALIKE_IN_TERMS if is_sparse else 1))
         self._least_likeness = capped - _ROUNDING
 
-    def guess(self, search: Search) -> Guess | None:
+    def guess(self, position: Position) -> Guess | None:
         """None for an input unlike the cases."""
-        if search.own:
-            scores = self._unseen[search.own.start]
+        if position.own:
+            scores = self._unseen[position.own.start]
         else:
             scores = sum(
                 values @ self._weights[self._weight_of[columns + offset]]
-                for (columns, values), offset in zip(search.vectors, self._offsets, strict=False)
+                for (columns, values), offset in zip(position.vectors, self._offsets, strict=False)
             )
         second, best = np.argsort(scores)[-2:]
-        is_strange = (search.closest < self._least_likeness).any()
+        is_strange = (position.closest < self._least_likeness).any()
         if is_strange or scores[best] < max(self._least_score - _ROUNDING, _ROUNDING):
             return None
         return Guess(self._labels[best], float(scores[best] - scores[second]))

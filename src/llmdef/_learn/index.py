@@ -15,10 +15,10 @@ from .spaces import Array, Embed, EmbeddingSpace, Space, TermSpace, Vector
 _CANDIDATES = 200
 
 
-class Search(NamedTuple):
+class Position(NamedTuple):
+    """Where an input lies among the cases."""
+
     vectors: list[Vector]
-    similarities: Array
-    """With each case, added up over the arguments."""
     closest: list[float]
     """For each argument, the greatest similarity that any case has."""
     own: range
@@ -44,7 +44,8 @@ class CaseIndex:
             else:
                 self.spaces[path] = EmbeddingSpace(texts, embed) if embed else TermSpace(texts)
 
-    def search(self, texts: dict[str, str], leaving_out: bytes | None) -> Search:
+    def search(self, texts: dict[str, str], leaving_out: bytes) -> tuple[Position, Iterator[int]]:
+        """The input's position, and the places in `cases` from the nearest."""
         own = range(0)
         if leaving_out:
             own = range(bisect_left(self._keys, leaving_out), bisect_right(self._keys, leaving_out))
@@ -55,14 +56,13 @@ class CaseIndex:
             similarities[own.start : own.stop] = -1
             closest.append(float(similarities.max()))
             total += similarities
-        return Search(vectors, total, closest, own)
+        return Position(vectors, closest, own), self._ranked(total, own)
 
-    def nearest(self, search: Search) -> Iterator[int]:
-        """Positions in `cases`, from the nearest."""
+    def _ranked(self, similarities: Array, own: range) -> Iterator[int]:
         count = min(_CANDIDATES, len(self.cases))
-        best = np.argpartition(-search.similarities, count - 1)[:count]
-        ranked = best[np.lexsort((best, -search.similarities[best]))]
-        return (at for at in ranked.tolist() if at not in search.own)
+        best = np.argpartition(-similarities, count - 1)[:count]
+        ranked = best[np.lexsort((best, -similarities[best]))]
+        yield from (at for at in ranked.tolist() if at not in own)
 
     def covers(self, texts: dict[str, str]) -> bool:
         """Whether the input has nothing that the cases lack, and all that they have in common."""

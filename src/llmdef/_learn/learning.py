@@ -17,7 +17,7 @@ from .._schema.target import Target
 from .certify import Certificate
 from .classifier import Classifier
 from .differences import labels_of
-from .index import CaseIndex, Search
+from .index import CaseIndex, Position
 from .words import key_of, texts_of
 
 _EXAMPLE_CHARACTERS = 12_000
@@ -58,22 +58,24 @@ class Learning:
     def hint(self, prompt: Rendered, template: Template, target: Target, is_tested: bool) -> Hint:
         texts = texts_of(prompt, template.given)
         key = key_of(prompt, texts) if is_tested else b""
-        search = self.index.search(texts, key)
-        nearest = list(islice(self._examples(search, template, target), self.shown))
+        position, ranked = self.index.search(texts, key)
+        nearest = list(islice(self._examples(ranked, template, target), self.shown))
         is_like_cases = isinstance(prompt.content, str) and self.index.covers(texts)
         has_no_new_label = not template.given or (labels_of(target) or {""}) <= self.labels
-        answer = self._classified(search) if is_like_cases and has_no_new_label else None
+        answer = self._classified(position) if is_like_cases and has_no_new_label else None
         return Hint(nearest[::-1], answer, key)
 
-    def _classified(self, search: Search) -> str | None:
+    def _classified(self, position: Position) -> str | None:
         if not (self.classifier and self.first and self.first.certificate):
             return None
-        guess = self.classifier.guess(search)
+        guess = self.classifier.guess(position)
         return guess.json if guess and guess.margin >= self.first.certificate.threshold else None
 
-    def _examples(self, search: Search, template: Template, target: Target) -> Iterator[Solved]:
+    def _examples(
+        self, ranked: Iterator[int], template: Template, target: Target
+    ) -> Iterator[Solved]:
         characters, given = 0, template.given
-        for at in self.index.nearest(search):
+        for at in ranked:
             case, size = self.index.cases[at], self.index.sizes[at]
             fits = not characters or characters + size <= _EXAMPLE_CHARACTERS
             if fits and (

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -164,7 +163,7 @@ class Report:
         """Seconds from a row's first request to the end of its last."""
         if not (seconds := sorted(effort.seconds for effort in self._efforts() or ())):
             return None
-        return Latency(statistics.median(seconds), seconds[math.ceil(len(seconds) * 0.95) - 1])
+        return Latency(*(seconds[math.ceil(len(seconds) * share) - 1] for share in (0.5, 0.95)))
 
     def compare(self, other: Report) -> Comparison:
         """This report against `other`, case by case. Raises ConfigError if their cases differ."""

@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from .._config.options import BulkOptions, checked_bulk
 from .._config.settings import Settings
 from .._config.values import count, fraction, optional_function
@@ -19,7 +17,7 @@ from .._schema.choices import label_arguments
 from .._schema.target import Target
 from .cases import CaseReader, Cases, Expected, LabelledCase
 from .certify import Scored, certify, fewest_answers, growth_needed
-from .classifier import MAX_LABELS, Classifier
+from .classifier import MAX_LABELS, Classifier, Guess
 from .differences import labels_of
 from .evaluation import Evaluation, Match
 from .index import CaseIndex
@@ -92,7 +90,8 @@ class Training:
         self._reader, self._learning, self._accuracy = reader, learning, accuracy
         self._cases = cases
         # They are in the order of a hash, so the first ones are a random sample.
-        self._left = cases[: _CERTIFIED_ON * fewest_answers(accuracy)]
+        self._most = _CERTIFIED_ON * fewest_answers(accuracy)
+        self._left = cases[: self._most]
         self._sample_size = len(self._left)
 
     def with_stages(self, match: Match | None, options: BulkOptions) -> Learning:
@@ -119,29 +118,23 @@ class Training:
         else:
             declared = (labels_of(plan.target) for plan in {case.plan for case in cases})
             staged.labels = frozenset(answers).union(*declared)
-            classifier = Classifier(index, answers)
-            searches = [
-                index.search(case.texts, case.key)._replace(
-                    similarities=np.empty(0)
-                )  # to save room
-                for case in self._left
-            ]
-            classifier.note_likeness([search.closest for search in searches])
-            guesses = list(map(classifier.guess, searches))
-            pairs = zip(guesses, answers, strict=False)
-            staged.first = self._stage(
-                [g and Scored(g.margin, g.risk, g.json == a) for g, a in pairs]
-            )
-            if passed := staged.first.certificate:
-                staged.classifier = classifier
-                if passed.answered == sum(map(bool, guesses)):  # any lower one has the same test
-                    lower = passed._replace(threshold=passed.threshold / 2)
-                    staged.first = replace(staged.first, certificate=lower)
+            places = [index.search(case.texts, case.key)[0] for case in self._left]
+            classifier = Classifier(index, answers, places)
+            staged.first = self._classifier_stage(list(map(classifier.guess, places)), answers)
+            staged.classifier = classifier if staged.first.certificate else None
+
+    def _classifier_stage(self, guesses: list[Guess | None], answers: list[str]) -> Stage:
+        pairs = zip(guesses, answers, strict=False)
+        stage = self._stage([g and Scored(g.margin, g.risk, g.json == a) for g, a in pairs])
+        if (passed := stage.certificate) and passed.answered == sum(map(bool, guesses)):
+            # A lower threshold has the very same test, and lets a slightly odder input through.
+            return replace(stage, certificate=passed._replace(threshold=passed.threshold / 2))
+        return stage
 
     def _model_stage(self, model: Model, match: Match | None, options: BulkOptions) -> Stage:
         if len(self._left) < (fewest := fewest_answers(self._accuracy)):  # so nothing is spent
-            if not self._left:
-                return Stage(note="no case reaches it")
+            if len(self._left) * _CERTIFIED_ON < self._sample_size:
+                return Stage(note="too few cases get past the stages before it")
             return Stage(note=self._more_cases(fewest / len(self._left), "at least"))
         try:
             return self._stage(self._answers(model, 0.0, match, options))
@@ -170,11 +163,13 @@ class Training:
             is_left = (not a or a.score < certificate.threshold for a in answers)
             self._left = [case for case, left in zip(self._left, is_left, strict=True) if left]
             return Stage(certificate, certificate.answered / self._sample_size)
-        tally = f"it got {sum(answer.right for answer in given)} of {len(given)} right"
+        if not given:
+            return Stage(note=f"it answered none of {len(answers):,} cases")
+        tally = f"it got {sum(answer.right for answer in given):,} of {len(given):,} right"
         factor = growth_needed(given, self._accuracy)
         if len(answers) < (fewest := fewest_answers(self._accuracy)) and factor is None:
             return Stage(note=self._more_cases(fewest / len(answers), "at least"))
-        if factor is None:
+        if factor is None or factor * self._sample_size > self._most:
             return Stage(note=f"{tally}, and too few even of its surest answers")
         return Stage(note=f"{tally}; {self._more_cases(factor, 'about')}")
 

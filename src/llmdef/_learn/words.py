@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-import re
 import unicodedata
 from collections.abc import Collection
 from itertools import pairwise
 
+from .._parse.syntax.patterns import regex
 from .._prompt.arguments import as_json, as_text
 from .._prompt.template import Rendered
 
 _PUNCTUATION = r"!-/:-@\[-`{-~¡«»¿،؛؟।\u2000-\u206f\u3000-\u3004\u3008-\u3011\ufeff"
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # kana and Han, where a character is near to a word
 # Not \w, which would part the letters of Indic scripts from their vowels, and drop emoji.
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_PUNCTUATION}{_UNSPACED}]+")
+_WORD = regex(rf"[{_UNSPACED}]|[^\s{_PUNCTUATION}{_UNSPACED}]+")
 
 _HEAD, _TAIL = 3000, 1000
 """The characters of a long text that are compared."""

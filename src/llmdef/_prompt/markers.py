@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from .._core.errors import ConfigError
 from .._schema.target import UnresolvedName
 from .annotations import Scope, annotations_of
-from .sources import Names, bindings_in, is_own, module_named, names_in, package_of
+from .sources import Names, bindings_in, is_own, module_named, names_in, package_of, uses
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ def markers_of(
             marked[name] = Marker.HIDDEN
         elif search.undefined and not final:
             raise UnresolvedName(f"The type of {where} is not defined yet.")
-        elif search.untraced:
+        elif search.untraced and uses(names, Hidden):
             raise ConfigError(
                 f"The type of {where} may be Hidden: {search.untraced} is not defined at run time, "
                 "and has no source to be read. Define or import it outside `if TYPE_CHECKING`."

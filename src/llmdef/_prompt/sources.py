@@ -34,6 +34,13 @@ def is_own(names: Names, package: str) -> bool:
     return name == package or not (is_library or "site-packages" in file or "dist-packages" in file)
 
 
+def uses(names: Names, thing: object) -> bool:
+    """Whether this module, or one of its package that has been imported, has a name for `thing`."""
+    package = package_of(names)
+    others = (names_in(name) for name in list(sys.modules) if name.partition(".")[0] == package)
+    return any(value is thing for each in (names, *others) for value in list(each.values()))
+
+
 def module_named(name: str) -> Names:
     """A module's names. Of one that is not imported, just where it is, if anywhere."""
     if names := names_in(name):
