@@ -62,3 +62,7 @@ def test_a_frame_s_index_takes_no_parameter_s_place():
 def test_a_row_with_no_sure_order_is_refused(rows):
     with pytest.raises(TypeError, match="starmap"):
         routes(rows)
+
+
+def test_a_dict_s_keys_may_be_spelt_as_a_file_s_header_has_them():
+    assert routes([{"\ufeffOrigin": "Oslo", " Destination": "Rome"}]) == ["Oslo to Rome"]

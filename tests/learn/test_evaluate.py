@@ -15,7 +15,17 @@ import polars as pl
 import pytest
 from pydantic import BaseModel
 
-from llmdef import BudgetError, Choices, ConfigError, Hidden, ReviewQueue, llm_function, override
+from llmdef import (
+    BudgetError,
+    Choices,
+    ConfigError,
+    Hidden,
+    Quote,
+    ReviewQueue,
+    Span,
+    llm_function,
+    override,
+)
 from llmdef.testing import no_requests, script
 from tests.bulk.batching import serving
 from tests.bulk.rows import double, rows
@@ -104,6 +114,20 @@ def test_what_is_equal(returns, expected, reply, right):
     report = scripted(returns, [(expected, reply)])
     assert report.accuracy == right
     assert bool(report.wrong and (report.errors or report.wrong[0].differences)) != right
+
+
+def test_a_span_must_be_the_right_mention():
+    function = Sync().function(Annotated[Span, Quote("text")])
+    with function.fake(Span("Ann", 0)):
+        report = function.evaluate([("Ann saw Ann.", Span("Ann", 8)), ("Ann ran.", "Ann")])
+    assert report.accuracy == 0.5 and "expected 'Ann' at 8, got 'Ann' at 0" in str(report)
+
+
+def test_rows_have_the_index_of_their_frame():
+    frame = pd.DataFrame({"text": ["a", "b"], "label": ["login", "billing"]}, index=[7, 9])
+    function = Sync().function(Topic)
+    with function.fake("login"):
+        assert [row.index for row in function.evaluate(frame, "label").wrong] == [9]
 
 
 def test_match_replaces_equality():
@@ -240,12 +264,15 @@ def test_a_record_from_several_columns():
     [
         (([],), "no cases"),
         (("cases.csv",), "This is a str"),
-        (([("a", "login"), "ab"],), "Case 1 .* not a pair"),
-        (([("a", "login"), ("b", "loggin")],), "Case 1 .*'loggin'"),
-        (([(None, "login")],), "Case 0 .* missing value"),
+        (([("a", "login"), "ab"],), "index 1: .* not a pair"),
+        (([("a", "login"), ("b", "loggin")],), "index 1: .*'loggin'"),
+        (([(None, "login")],), "index 0: .* missing value"),
         ((pd.DataFrame({"text": ["a"], "label": ["login"]}),), r'\(frame, "label"\)'),
         ((pd.DataFrame({"text": ["a"], "label": ["login"]}), "topic"), "no column for topic"),
-        ((pd.DataFrame({"text": ["a", "b"], "label": ["login", None]}), "label"), "Case 1 .*blank"),
+        (
+            (pd.DataFrame({"text": ["a", "b"], "label": ["login", None]}), "label"),
+            "index 1: .*blank",
+        ),
         ((pd.DataFrame({"text": ["a"]}), "text"), "a parameter too"),
     ],
 )

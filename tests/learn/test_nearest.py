@@ -1,3 +1,4 @@
+import gc
 import pickle
 import random
 import threading
@@ -7,12 +8,13 @@ from typing import Annotated
 import pytest
 from pydantic import BaseModel
 
-from llmdef import Choices, Chunked, ConfigError, Hidden, History, Image, llm_function
+from llmdef import Choices, Chunked, ConfigError, Hidden, History, Image, Model, llm_function
 from llmdef.testing import script
 from tests.bulk.batching import serving
 from tests.drivers import Sync
 from tests.learn.tickets import TOPICS, Topic, evaluate, knowing, say, shown, tickets
 from tests.prompt.test_media import png
+from tests.wire import KEY
 
 CASES = tickets(60)
 
@@ -83,6 +85,28 @@ def test_the_order_of_the_cases_and_pickling_change_nothing():
     for text, _ in tickets(20, seed=5):
         assert better.request(text) == shuffled.request(text) == copy.request(text)
     assert "nearest 8 of 60 cases" in repr(copy)
+
+
+@llm_function(
+    model=Model("openai/m", "http://127.0.0.1:9", "sk-first", {"extra_headers": {"a": "sk-2"}})
+)
+def keyed(text: str) -> Topic: ...
+
+
+def test_a_pickle_has_no_key_and_gets_it_back_from_the_original(server):
+    server.respond = lambda seen: say("login")
+    local = Sync().function(Topic, model=server.model).learn(CASES)
+    assert KEY.encode() not in pickle.dumps(local)
+    assert pickle.loads(pickle.dumps(local))("x") == "login"
+    assert KEY in str(server.requests[0].headers)
+
+    saved = pickle.dumps(keyed.learn(CASES))
+    gc.collect()  # of the copy that was pickled
+    assert (
+        b"sk-" not in saved and pickle.loads(saved)._plan().settings.models[0].api_key == "sk-first"
+    )
+    moved = pickle.loads(saved.replace(b"127.0.0.1:9", b"127.0.0.1:7"))
+    assert moved._plan().settings.models[0].api_key is None
 
 
 def test_the_cache_key_has_the_cases_that_are_shown(server, tmp_path):

@@ -87,6 +87,8 @@ def right() -> None:
     assert_type(compare.starmap(pl.LazyFrame(), fixed={"b": 2}).to_polars(), pl.DataFrame)
     assert_type(compare.starmap(pd.DataFrame()).to_pandas(), pd.DataFrame)
     assert_type(extract.map(pd.Series(["x"])).summary(), Summary)
+    assert_type(extract.evaluate([("x", Person(name="x"))], repeats=2, rpm=60).accuracy, float)
+    assert_type(extract.learn(pd.DataFrame(), "name", accuracy=0.9)("x"), Person)
     assert_type(next(people("x")), Person)
     assert_type(people.run("x").value, list[Person])
     assert_type(Desk().method("x"), int)
@@ -108,6 +110,7 @@ async def right_async() -> None:
         assert_type(call.value, int)
     assert_type(label.map(["x"]), AsyncResults[Literal["a", "b"] | None])
     assert_type(await label.starmap(pl.DataFrame()).to_pandas(), pd.DataFrame)
+    assert_type((await label.learn([("x", "a")]).evaluate(pl.DataFrame(), "y")).right, int)
     async for person in people_async("x"):
         assert_type(person, Person)
     async with label.stream("x") as stream:
@@ -178,6 +181,7 @@ async def mistakes() -> None:
     extract.map(["x"], rmp=1)  # wrong
     compare.map([1], fixed=[2])  # wrong
     compare.map([1])  # wrong
+    extract.evaluate([], repeats="2")  # wrong
     extract.with_options(retries="2")  # wrong
     configure(modle="x")  # wrong
     print(extract("x").age)  # wrong

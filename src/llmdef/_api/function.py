@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
-from functools import cache, reduce
+from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, Unpack, cast
 
 from .._config import test_doubles
@@ -22,6 +22,7 @@ from .._engine.planner import Planner
 from .._learn.cases import CaseReader, Cases, Expected
 from .._learn.evaluation import Evaluation, Match
 from .._learn.extra import require_extra
+from .saving import WithoutKeys, named
 
 P = ParamSpec("P")
 V = TypeVar("V")
@@ -109,16 +110,13 @@ class BaseFunction(Generic[P, V]):
     def __reduce__(self) -> Any:
         """By name, as functions do; by value where another process could not import it."""
         module = None if self.__module__ == "__main__" else sys.modules.get(self.__module__)
-        found: object = reduce(
-            lambda at, name: getattr(at, name, None), self.__qualname__.split("."), module
-        )
-        if found is self:
+        if named(module, self.__qualname__) is self:
             return self.__qualname__
         if len(self._receiver) == 1 and getattr(self._receiver[0], self.__name__, None) == self:
             return getattr, (self._receiver[0], self.__name__)
         return _rebuild, (
             type(self).__mro__[self._planner.definition.in_class],
-            self._planner,
+            WithoutKeys(self._planner) if self._planner.learned else self._planner,
             self._receiver,
             self._for_class,
         )

@@ -92,11 +92,11 @@ def columns_of(
 
 def _with_index(frame: Any) -> Any:
     """A column that was loaded as the index still counts, unless another has its name."""
-    taken = {_plain(str(header)) for header in frame.columns}
+    taken = {plain(str(header)) for header in frame.columns}
     levels = [
         at
         for at, name in enumerate(frame.index.names)
-        if isinstance(name, str) and _plain(name) not in taken
+        if isinstance(name, str) and plain(name) not in taken
     ]
     return frame.reset_index(levels, allow_duplicates=True) if levels else frame
 
@@ -106,7 +106,7 @@ def _cells(column: Any) -> list[Any]:
     return [None if is_blank else cell for cell, is_blank in pairs]
 
 
-def _plain(header: str) -> str:
+def plain(header: str) -> str:
     return spelling(header.removeprefix(_LATIN_BOM).strip("\ufeff \t\"'"))
 
 
@@ -119,7 +119,7 @@ def _matched(
         found = [at for at, header in enumerate(headers) if header == name] or [
             at
             for at, header in enumerate(headers)
-            if header not in parameters and _plain(header) == spelling(name)
+            if header not in parameters and plain(header) == spelling(name)
         ]
         if len(found) > 1:
             raise ConfigError(
@@ -134,7 +134,7 @@ def _matched(
         return places
     for header in headers:
         for separator in re.findall(r"[;\t|,]", header):
-            if set(map(_plain, header.split(separator))) & set(map(spelling, absent)):
+            if set(map(plain, header.split(separator))) & set(map(spelling, absent)):
                 advice = f"The file seems to be separated by {separator!r}. Load it with that."
     raise ConfigError(
         f"The frame has no column for {', '.join(missing or absent) or 'any parameter'}. "

@@ -8,12 +8,13 @@ from typing import Any
 
 from .._prompt.tables import Pairs, from_row, from_table, has
 from .._schema.shape import spelling
+from .frames import plain
 
 
 def spread(row: Any, parameters: Sequence[str]) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """The positional and keyword arguments. Raises TypeError if their order would be a guess."""
     if isinstance(row, Mapping):
-        return (), dict(row)
+        return (), _by_parameter(row, parameters)
     if isinstance(row, str | bytes | AbstractSet):
         raise TypeError("starmap takes tuples or dicts of arguments. For single ones, use map.")
     values, labels = tuple(row), _labels(row)
@@ -30,6 +31,16 @@ def spread(row: Any, parameters: Sequence[str]) -> tuple[tuple[Any, ...], dict[s
             f"{', '.join(parameters)}. Name each field after its parameter, or pass plain tuples."
         )
     return (), named
+
+
+def _by_parameter(row: Mapping[Any, Any], parameters: Sequence[str]) -> dict[str, Any]:
+    """A missing parameter takes the one key that is spelt like it, as a file's header may be."""
+    named = dict(row)
+    for name in parameters if named.keys() - parameters else ():
+        alike = [key for key in named.keys() - parameters if plain(str(key)) == spelling(name)]
+        if name not in named and len(alike) == 1:
+            named[name] = named.pop(alike[0])
+    return named
 
 
 def _labels(row: Any) -> list[str]:

@@ -42,7 +42,7 @@ _ADVICE: dict[type, str] = {
     InvalidOutputError: "Clarify the prompt or the type, raise `retries`, or use a stronger model.",
     TruncatedError: "Raise `max_tokens`, or ask for less at a time.",
     RefusalError: "Rephrase the request, or list another model in `model=[...]`.",
-    UnsureError: "The error's `value` has the answer.",
+    UnsureError: "List a stronger model, or have a `fallback` take the error's `value`.",
     DeadlineError: "Raise `deadline`, or set a `fallback`.",
 }
 
@@ -204,6 +204,8 @@ def _failed(job: Job, error: CallError) -> Steps[Call[Any]]:
     if job.attempts:
         models = ", ".join(dict.fromkeys(attempt.model for attempt in job.attempts))
         reason = f"{str(error).rstrip('.')}. {_ADVICE.get(type(error), '')}".rstrip()
+        if job.chunks and isinstance(error, InvalidOutputError) and not settings.drop_invalid:
+            reason += " Or set `drop_invalid=True` to keep the valid items."
         error.args = (f"{name} failed after {tries} to {models}: {reason}",)
     detail = f" ({error.kind}, status {error.status})" if isinstance(error, ProviderError) else ""
     log.warning("%s failed after %s: %s%s", name, tries, type(error).__name__, detail)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ _FORMS = "Cases are (input, output) pairs, or a frame and the name of its expect
 
 @dataclass(slots=True)
 class LabelledCase:
+    index: Any
+    """Its label in a pandas frame, or else its position."""
     plan: Plan
     arguments: dict[str, Any]
     own: dict[str, Any]
@@ -66,11 +69,12 @@ class CaseReader:
             raise ConfigError(f'{_FORMS} For a frame, write (frame, "label").')
         pairs = self._rows(cases, expected) if expected is not None else self._pairs(cases)
         read: list[LabelledCase] = []
+        labels = list(cases.index) if is_frame and hasattr(cases, "index") else range(sys.maxsize)
         try:
             for own, output in pairs:
-                read.append(self._case(own, output, is_frame))
+                read.append(self._case(labels[len(read)], own, output, is_frame))
         except ConfigError as error:
-            raise ConfigError(f"Case {len(read)} (counting from 0): {error}") from None
+            raise ConfigError(f"The case at index {labels[len(read)]!r}: {error}") from None
         if not read:
             raise ConfigError(f"There are no cases. {_FORMS}")
         return read
@@ -128,7 +132,7 @@ class CaseReader:
                 outputs[at] = column.read(cell)
         return outputs
 
-    def _case(self, own: dict[str, Any], output: Any, is_cell: bool) -> LabelledCase:
+    def _case(self, index: Any, own: dict[str, Any], output: Any, is_cell: bool) -> LabelledCase:
         own = {n: as_data(n, v) if isinstance(v, Iterator) else v for n, v in own.items()}
         given = self._defaults | own | self._fixed
         arguments = {name: given[name] for name in self._parameters if name in given}
@@ -136,14 +140,16 @@ class CaseReader:
         prompt = plan.template.render(arguments)
         reading = _answer(plan, output, arguments, prompt, is_cell)
         if reading.error or reading.json is None:
-            shown = "blank" if output is None else excerpt(repr(output), 80)
+            shown = excerpt(repr(output), 80)
             raise ConfigError(
                 f"The expected answer is {shown}, which is not valid: {reading.error}"
             )
         texts = texts_of(prompt, self._shaping)
         key = key_of(prompt, texts)
         own = plan.template.visible(own)
-        return LabelledCase(plan, arguments, own, prompt, reading.value, reading.json, texts, key)
+        return LabelledCase(
+            index, plan, arguments, own, prompt, reading.value, reading.json, texts, key
+        )
 
 
 def _sendable(arguments: dict[str, Any], error: ConfigError | None, output: Any) -> Pair:
@@ -156,6 +162,8 @@ def _answer(
     plan: Plan, output: Any, arguments: dict[str, Any], prompt: Rendered, is_cell: bool
 ) -> Reading:
     """A cell, having no other way, may hold a list or a record as JSON."""
+    if output is None and not plan.target.shape.nullable:
+        raise ConfigError("The expected answer is blank. Leave out the rows that have none.")
     if type(output).__module__ == "numpy":
         output = output.tolist()
     is_written = is_cell and isinstance(output, str) and output.lstrip()[:1] in ("[", "{")

@@ -14,6 +14,7 @@ from pydantic import BaseModel, RootModel
 from .._bulk.table import fields_of
 from .._parse import dumps
 from .._schema.shape import Shape
+from .._schema.span import Span
 from .._schema.target import Target
 
 
@@ -46,7 +47,7 @@ def labels_of(target: Target) -> frozenset[str]:
 
 
 def differences(expected: Any, got: Any, path: str = "") -> Iterator[Difference]:
-    """The smallest parts that are not equal. True is not 1, and a set has no order."""
+    """The smallest parts that are not equal. True is not 1, a set has no order, a Span a place."""
     wanted, found = _parts(expected), _parts(got)
     if wanted is None or found is None or type(expected) is not type(got):
         if _comparable(expected) != _comparable(got):
@@ -99,6 +100,8 @@ def _comparable(value: Any) -> Hashable:
         return kind, frozenset((step, _comparable(part)) for step, part in parts.items())
     if isinstance(value, RootModel):
         return _comparable(value.root)
+    if isinstance(value, Span) and hasattr(value, "start"):
+        return value.start, value
     if isinstance(value, AbstractSet):
         return frozenset(map(_comparable, value))
     if isinstance(value, bool) or value != value:

@@ -9,6 +9,7 @@ from typing import Any
 
 from .._core.call import Call
 from .._core.display import columns, excerpt, printable
+from .._schema.span import Span
 from .differences import Difference
 
 SHOWN_FIELDS = 12
@@ -29,7 +30,7 @@ def dollars(amount: float | None) -> str:
 
 
 def verdict(
-    index: int, arguments: dict[str, Any], call: Call[Any], right: bool, found: Sequence[Difference]
+    index: Any, arguments: dict[str, Any], call: Call[Any], right: bool, found: Sequence[Difference]
 ) -> str:
     given = excerpt(", ".join(_brief(value, 60) for value in arguments.values()), 90)
     if call.error:
@@ -44,11 +45,12 @@ def verdict(
         outcome += f"; and {len(found) - _SHOWN_DIFFERENCES} more" * (
             len(found) > _SHOWN_DIFFERENCES
         )
-    return f"case {index} ({given}): {outcome}"
+    return f"case {_brief(index)} ({given}): {outcome}"
 
 
 def _brief(value: Any, limit: int = 80) -> str:
-    return excerpt(repr(label(value) if isinstance(value, Enum) else value), limit)
+    place = f" at {value.start}" if isinstance(value, Span) and hasattr(value, "start") else ""
+    return excerpt(repr(label(value) if isinstance(value, Enum) else value), limit) + place
 
 
 def confusions(table: Confusion) -> list[list[str]]:

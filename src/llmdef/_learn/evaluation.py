@@ -100,7 +100,7 @@ class Evaluation:
     def _judged(self, position: int, call: Call[Any]) -> Steps[Verdict]:
         sample, index = divmod(position, len(self._cases))
         case = self._cases[index]
-        verdict = Verdict(index, sample, case.own, case.expected, call, False, ())
+        verdict = Verdict(case.index, sample, case.own, case.expected, call, False, ())
         if call.error:
             return verdict
         pair: tuple[Any, ...] = case.expected, call.value
@@ -130,4 +130,4 @@ def _name(case: LabelledCase) -> bytes:
     for name, value in case.own.items():
         with suppress(ConfigError):  # only a part of it is ever sent
             values.append(stored_arguments({"": as_data(name, value)}))
-    return hashlib.sha256(ascii(values[:1] or case.key).encode()).digest()
+    return hashlib.sha256(ascii(values or case.key).encode()).digest()

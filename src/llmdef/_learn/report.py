@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 from typing import Any, NamedTuple
 
 from .._core.call import Call
@@ -23,8 +24,8 @@ ERROR = "(error)"
 class Verdict:
     """One answer to one case."""
 
-    index: int
-    """The case's position, from 0."""
+    index: Any
+    """The case's label in a pandas frame, or else its position."""
     repeat: int
     arguments: dict[str, Any]
     expected: Any
@@ -74,9 +75,9 @@ class Report:
 
     def _add_fields(self, shapes: list[Shape]) -> None:
         seen, right, items = Counter[str](), Counter[str](), Counter[str]()
-        for row in self.rows:
+        for row, shape in zip(self.rows, cycle(shapes)):
             got = ABSENT if row.call.error else row.got
-            for path, wanted, found in fields(row.expected, got, shapes[row.index]):
+            for path, wanted, found in fields(row.expected, got, shape):
                 seen[path] += 1
                 right[path] += not any(True for _ in differences(wanted, found))
                 one, other = items_of(wanted), items_of(found)
@@ -172,7 +173,8 @@ class Report:
         if not isinstance(other, Report) or sorted(self._names) != sorted(other._names):
             raise ConfigError("compare takes another report on the same cases.")
         gained, lost = [], []
-        for ours, theirs in zip(self._by_case(), other._by_case(), strict=True):
+        for at, twin in sorted(zip(self._order(), other._order(), strict=True)):
+            ours, theirs = self.rows[at :: self.cases], other.rows[twin :: other.cases]
             change = _share_right(ours) - _share_right(theirs)
             if change > 0:
                 gained.append(next(row for row in ours if row.right))
@@ -180,19 +182,16 @@ class Report:
                 lost.append(next(row for row in ours if not row.right))
         changed = len(gained) + len(lost)
         return Comparison(
-            sorted(gained, key=lambda row: row.index),
-            sorted(lost, key=lambda row: row.index),
+            gained,
+            lost,
             float(binomtest(len(gained), changed).pvalue) if changed else 1.0,
             self.accuracy - other.accuracy,
             _change(self, self.cost, other, other.cost),
             _change(self, self.tokens, other, other.tokens),
         )
 
-    def _by_case(self) -> list[list[Verdict]]:
-        repeats = defaultdict[int, list[Verdict]](list)
-        for row in self.rows:
-            repeats[row.index].append(row)
-        return [repeats[at] for at in sorted(repeats, key=self._names.__getitem__)]
+    def _order(self) -> list[int]:
+        return sorted(range(self.cases), key=self._names.__getitem__)
 
     def _table(self) -> list[list[str]]:
         count, (low, high), repeats = len(self.rows), self.interval, len(self.rows) // self.cases
