@@ -54,6 +54,8 @@ def spelt(*tokens, **options):
         (dict[str, int], spelt('{"', ("tea", 0.5), '":', ("1", 0.9), "}"), 0.5),
         (str | None, spelt('{"value"', (':"', 0.6), ("x", 0.5), '"}'), 0.3),
         (str | None, spelt('{"value":', ("null", 0.6), "}"), 0.6),
+        (list[int] | None, spelt('{"value":', (" [", 0.3), ("1", 0.9), "]}"), 0.3),
+        (Person | None, spelt(('{"', 0.3), 'name":"', ("A", 1), '","age":', ("1", 1), "}"), 0.3),
         (Literal["a", "ab"], spelt('{"value":"', ("a", 0.9), ('"}', 0.5)), 0.45),
         (Literal[1, 10], spelt('{"value":', ("1", 0.9), ("}", 0.5)), 0.45),
         (Mood, spelt("The mood is", (" Good", 0.8), "."), 0.8),
@@ -153,6 +155,13 @@ def test_the_cache_keeps_the_confidence_and_is_held_to_it(server, tmp_path):
         *map(pytest.approx, (0.7, 0.7, 0.95, 0.95)),
     ]
     assert {call.stage for call in calls} == {server.model.name}
+
+
+def test_a_later_model_s_answer_is_not_recalled_under_a_lower_threshold(server, tmp_path):
+    function = Sync().function(Mood, cache=tmp_path / "cache.db", model=[server.model] * 2)
+    server.script(say("bad", 0.6), say("good", 0.99), say("bad", 0.6))
+    values = [function.with_options(min_confidence=least)("x") for least in (0.9, 0.95, 0.5, None)]
+    assert values == ["good", "good", "bad", "bad"] and len(server.requests) == 3
 
 
 @pytest.mark.parametrize("kind", ["anthropic", "ollama", "bedrock"])

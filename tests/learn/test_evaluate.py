@@ -5,7 +5,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count
 from typing import Annotated, Literal
@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 import pandas as pd
 import polars as pl
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from llmdef import (
     BudgetError,
@@ -31,7 +31,7 @@ from tests.bulk.batching import serving
 from tests.bulk.rows import double, rows
 from tests.drivers import Sync
 from tests.learn.tickets import Topic, asked, evaluate, knowing, say, shown, tickets
-from tests.wire import Fail
+from tests.wire import Fail, Say
 
 CASES = tickets(20)
 
@@ -95,9 +95,22 @@ class Point:
     y: Decimal
 
 
+@dataclass
+class Explained:
+    label: str
+    why: str = field(compare=False)
+
+
+class Login(BaseModel):
+    secret: SecretStr
+
+
 @pytest.mark.parametrize(
     ("returns", "expected", "reply", "right"),
     [
+        (Explained, Explained("a", "this"), {"label": "a", "why": "that"}, True),
+        (Login, Login(secret="h"), {"secret": "h"}, True),
+        (Login, Login(secret="h"), {"secret": "i"}, False),
         (set[str], ["a", "b"], ["b", "a"], True),
         (list[str], ["a", "b"], ["b", "a"], False),
         (int | bool, 1, True, False),
@@ -169,6 +182,48 @@ def test_a_cached_rerun_reports_what_the_answers_took(server, via, tmp_path):
     assert unknown.cached == 20 and unknown.accuracy == 1
     assert unknown.tokens is unknown.cost_per_right is unknown.latency is None
     assert "not recorded" in str(unknown) and unknown.compare(first).cost_change is None
+
+
+@pytest.mark.parametrize("options", [{}, {"pack": 2}])
+@pytest.mark.parametrize(
+    "bad", [say("login", 0.5), "no idea", say("billing"), Say(finish="length")]
+)
+def test_a_cached_rerun_gives_no_failure_a_second_chance(server, via, tmp_path, bad, options):
+    function = via.function(Topic, cache=tmp_path / "cache.db", retries=0)
+    strict = function.with_options(min_confidence=None if options else 0.9)
+
+    @strict.check
+    def is_not_billing(value):
+        if value == "billing":
+            raise ValueError("No.")
+
+    cases = [("a", "login"), ("b", "login")]
+    server.respond = lambda seen: bad
+    first = evaluate(via, strict, cases, **options)
+    server.respond = lambda seen: say("login")
+    again = evaluate(via, strict, cases, **options)
+    assert (again.accuracy, again.cached, again.tokens) == (first.accuracy, 2, first.tokens)
+    assert [type(call.error) for call in again.calls] == [type(call.error) for call in first.calls]
+    assert evaluate(via, strict.with_options(retries=1), cases, **options).accuracy == 1
+    assert via.call(strict, "a") == "login"
+
+
+def test_a_failure_is_forgotten_once_its_check_is_gone(server, tmp_path):
+    function = Sync().function(int, cache=tmp_path / "cache.db", retries=0)
+    strict = function.with_options()
+    strict.check(lambda value: int("x"))
+    server.respond = lambda seen: say(1)
+    assert [each.evaluate([("a", 1)]).accuracy for each in (strict, function)] == [0, 1]
+
+
+def test_compare_tells_cases_apart_by_all_their_arguments():
+    @llm_function
+    def answer(document: str, question: int) -> int: ...
+
+    cases = [(("same", n), n) for n in range(6)]
+    with answer.fake(lambda document, question: question * (question % 2)):
+        change = answer.evaluate(cases[::-1]).compare(answer.evaluate(cases))
+    assert not change.gained and not change.lost
 
 
 def test_compare_pairs_the_cases_in_any_order(server):

@@ -78,6 +78,22 @@ def test_a_case_is_never_its_own_example_in_an_evaluation(server, via, options, 
     assert cases[0][0] in inputs(better, cases[0][0])[-1].lower()
 
 
+@pytest.mark.parametrize("way", ["learn", "examples"])
+def test_nor_is_it_when_a_shared_argument_has_changed(way):
+    @llm_function
+    def dated(text: str, today: str = "Monday") -> Topic: ...
+
+    better = dated.learn(CASES[:5]) if way == "learn" else dated.with_options(examples=CASES[:5])
+    with script(lambda request: "login") as requests:
+        better.evaluate(CASES[:1], fixed={"today": "Tuesday"})
+    assert str(requests).count(CASES[0][0]) == 1 and CASES[1][0] in str(requests)
+
+
+def test_an_input_is_shown_with_its_commonest_answer():
+    cases = [("help", "billing")] * 5 + [("help", "login"), ("hi", "login"), ("hi", "shipping")]
+    assert answers(sort.learn(cases), "help") == ['{"value":"shipping"}', '{"value":"billing"}']
+
+
 def test_the_order_of_the_cases_and_pickling_change_nothing():
     better = sort.learn(CASES)
     shuffled = sort.learn(iter(random.Random(1).sample(CASES, len(CASES))))

@@ -100,6 +100,31 @@ def test_evaluating_on_the_learned_cases_uses_fits_that_have_not_seen_them():
         assert better.evaluate([(text, "login")]).rows[0].got == "shipping"
 
 
+def test_a_frequent_input_with_several_labels_goes_to_the_model():
+    text = "refund invoice receipt please"
+    cases = [*CASES, *[(text, "billing")] * 60, *[(text.title(), "login")] * 40]
+    better = sort.learn(cases, accuracy=0.95)
+    assert stages(better, [text, CASES[0][0]]) == ["openai/gpt-4o-mini", "classifier"]
+
+
+def test_it_never_contradicts_a_case_nor_stands_in_for_tools(staged):
+    text = "parcel courier tracking late hello please"
+    assert stages(sort.learn([*tickets(300), (text, "login")], accuracy=0.95), [text]) != [
+        "classifier"
+    ]
+
+    def look_up(order: int) -> str:
+        """Find an order."""
+
+    tooled = staged.with_options(tools=[look_up])
+    assert stages(tooled, [CASES[0][0]]) != ["classifier"] and "tools" in str(tooled)
+
+
+def test_printing_names_a_label_that_it_never_gets_right():
+    cases = [(text, n % 60 == 0) for n, (text, _) in enumerate(tickets(400))]
+    assert "never gets true right" in str(Sync().function(bool).learn(cases, accuracy=0.95))
+
+
 def test_checks_and_corrections_come_first(staged, tmp_path):
     text, label = next(case for case in CASES if case[1] == "billing")
     for error in (ValueError("No."), UnsureError()):

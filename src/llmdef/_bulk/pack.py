@@ -123,7 +123,11 @@ class Packer:
                     entry and claims.enter_context(entry.claim())
                 ):
                     continue  # media travels alone; so does a row whose twin is being asked
-                if entry and (stored := (yield from _in_time(job, entry.recall()))):
+                try:
+                    stored = entry and (yield from job.pace.over(entry.recall()))
+                except Failed:
+                    continue  # alone, it meets the same failure
+                if stored:
                     yield from report(job, succeeded(job, stored, cached=True))
                 else:
                     entries[job] = entry

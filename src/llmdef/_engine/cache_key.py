@@ -75,7 +75,9 @@ def _warn_unwritten(consequence: str, kind: str) -> None:
 
 def asking_key(model: Model, settings: Settings, instruction: str) -> bytes:
     """A hash of how one model is asked, for as long as what was measured of it holds."""
-    words = [settings.mode, settings.system, instruction, repr(settings.examples)]
+    words: list[Any] = [settings.mode, settings.system, instruction, repr(settings.examples)]
+    tools = [getattr(tool, "__name__", "") for tool in settings.tools]
+    words += [tools, getattr(settings.schema_prompt, "__name__", settings.schema_prompt)]
     asked = [model.name, _deciding(model.params), _endpoint(model), words]
     return hashlib.sha256(_encoded(asked)).digest()
 

@@ -7,18 +7,16 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import astuple
 
-from .._core.model import Model
-from .._core.records import Usage
-from .._core.spending import Effort, Spending
+from .._core.errors import OutputError
 from .._parse import Reading
 from .._stores.cache import cache_at
 from .cache_key import cache_key
+from .cache_notes import Making, fail_again, failure_note
 from .caller import Caller
 from .dropping import without_invalid
 from .job import Job, write
-from .steps import Steps, invoke
+from .steps import Failed, Steps, invoke
 
 Leader = tuple[Caller, Future[None]]
 
@@ -43,16 +41,19 @@ class CacheEntry:
         self._flight = (path, self._key)
 
     def recall(self) -> Steps[Reading | None]:
-        """The stored answer, if today's type, checks and least confidence still accept it."""
+        """The stored answer, if today's type, checks and thresholds still accept it.
+
+        In an evaluation, raises Failed if the model's answer failed in an earlier one. Asking
+        again for those alone would raise the accuracy with every rerun.
+        """
         job = self._job
         rows = yield from invoke(self._cache.get, self._key)
+        if job.plan.sample is not None and b"failed" in rows:
+            yield from fail_again(job, rows[b"failed"])
         if (stored := rows.get(b"")) is None:
             return None
-        model, confidence, effort = self._making(rows.get(b"made"))
-        least = job.settings.least_confidence(model) if model else None
-        if least is not None and (confidence is None or confidence < least):
-            return None
-        if model is None and job.settings.needs_confidence:
+        making = Making.read(rows[b"made"]) if b"made" in rows else None
+        if not (making.suits(job.settings) if making else not job.settings.needs_confidence):
             return None
         value, error = job.plan.target.validate(stored, job.arguments)
         whole = yield from job.checked(Reading(value, stored, (), error))
@@ -61,30 +62,16 @@ class CacheEntry:
             return None
         if job.plan.keeps_tool_turns:
             job.transcript.tool_turns = json.loads(rows.get(b"tools", "[]"))
-        job.model, job.confidence, job.recalled = model, confidence, effort
+        job.recalled = making.effort if making else None
+        if making:
+            job.model, job.confidence = job.settings.models[len(making.passed)], making.confidence
         return reading
-
-    def _making(self, note: str | None) -> tuple[Model | None, float | None, Effort | None]:
-        """Who made the answer, how surely and at what price, unless an older release stored it."""
-        if note is None:
-            return None, None, None
-        position, confidence, requests, tokens, cost, seconds = json.loads(note)
-        effort = Effort(Spending(requests, Usage(*tokens), cost), seconds)
-        return self._job.settings.models[position], confidence, effort
-
-    def _note(self) -> str:
-        job = self._job
-        assert job.model
-        effort = Effort.of(job.attempts, job.pace.nested)
-        spent = effort.spending.requests, astuple(effort.spending.usage), effort.spending.cost
-        made = job.settings.position(job.model), job.confidence, *spent, round(effort.seconds, 4)
-        return json.dumps(made, separators=(",", ":"))
 
     def store(self, reading: Reading) -> Steps[None]:
         answer = self._job.undropped if self._job.dropped else reading.json
         if answer is None:
             return
-        rows = {b"": answer, b"made": self._note()}
+        rows = {b"": answer, b"made": Making.of(self._job).written()}
         if self._job.plan.keeps_tool_turns:
             rows[b"tools"] = json.dumps(self._job.transcript.tool_turns)
         yield from write(self._cache.put, self._key, rows)
@@ -119,6 +106,12 @@ class CacheEntry:
     def _recall_or(self, asking: Steps[Reading]) -> Steps[tuple[Reading, bool]]:
         if reading := (yield from self.recall()):
             return reading, True
-        reading = yield from asking
+        try:
+            reading = yield from asking
+        except Failed as failed:
+            if self._job.plan.sample is not None and isinstance(failed.error, OutputError):
+                note = failure_note(self._job, failed.error)
+                yield from write(self._cache.put, self._key, {b"failed": note})
+            raise
         yield from self.store(reading)
         return reading, False

@@ -24,6 +24,7 @@ from .._core.errors import (
     UnsureError,
 )
 from .._core.records import Request
+from .._core.spending import Effort
 from .._dialects.hosts import lacks_logprobs
 from .._parse import Reading
 from .._schema.span import spans_in
@@ -95,7 +96,7 @@ def classified(job: Job) -> Steps[Reading | None]:
     """The classifier's answer, if it has one that the type and the checks accept."""
     if job.hint is None and job.plan.learned and job.plan.learned.may_block:
         yield from invoke_blocking(job.consult)
-    if (answer := job.consult().answer) is None:
+    if (answer := job.consult().answer) is None or job.settings.tools:
         return None
     value, error = job.plan.target.validate(answer, job.arguments)
     reading = yield from job.checked(Reading(value, answer, (), error))
@@ -193,6 +194,7 @@ def stopped(job: Job, cause: BaseException) -> Call[Any]:
 def _ending_in(job: Job, error: CallError) -> Call[Any]:
     error.attempts, error._nested = tuple(job.attempts), job.pace.nested
     done = job.as_call(error=error)
+    done.cached = not job.attempts and job.recalled != Effort()
     done.confidence = error.confidence if isinstance(error, UnsureError) else None
     return done
 

@@ -134,9 +134,9 @@ class Chunks:
             found = [Finding(value, data, self._name, part.chunk) for value, data in pairs]
             job.dropped += part.dropped
             job.review_id = job.review_id or part.review_id
-            self._note_making(part)
         else:
             self._failed.append(chunk)
+        self._note_making(part)
         job.attempts += part.attempts
         job.transcript.tool_turns += part.transcript.tool_turns
         self._nested += part.pace.nested

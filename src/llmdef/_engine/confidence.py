@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from .._core.errors import NoLogprobsError
 from .._core.model import Model
 from .._core.records import Reply
+from .._dialects.modes import ENVELOPE
 from .._parse import dumps, loads, without_reasoning
 from .._parse.syntax.exact_json import unquoted
 from .._parse.syntax.patterns import regex
@@ -27,6 +28,7 @@ _SCALAR = regex(
         ) (?P<colon>\s*+:)?""",
     re.VERBOSE | re.DOTALL,
 )
+_OPENING = regex(r"\s*+[\[{]")
 
 
 class Edges(NamedTuple):
@@ -82,7 +84,8 @@ def confidence_of(replies: Sequence[Reply], json: str, target: Target) -> float 
 def _of_values(written: list[Tokens], data: Any, shape: Shape) -> list[float]:
     """Where the parser rewrote a value, it cannot be found, and so every value written counts."""
     wanted: dict[Hashable, Edges] = {}
-    for text, edges in _values(data, shape):
+    optional: set[Hashable] = set()
+    for text, edges in _values(data, shape, ENVELOPE, optional):
         known = wanted.get(form := _form(text), edges)
         wanted[form] = Edges(known.opens or edges.opens, known.closes or edges.closes)
     missing, found, others = set(wanted), [], []
@@ -100,14 +103,23 @@ def _of_values(written: list[Tokens], data: Any, shape: Shape) -> list[float]:
             opens, closes = wanted.get(form := _form(text), Edges())
             opens, closes = (opens or not text) and kind != "bare", closes or not text
             logprob = tokens.logprob(start - opens, end + closes)
+            if match["colon"] and form in optional:
+                found += _of_opening(tokens, match.end())
             if form in wanted:
                 missing.discard(form)
                 found.append(logprob)
             elif text and not (match["colon"] and (kind != "bare" or isinstance(data, dict))):
                 others.append(logprob)
+    if _form(ENVELOPE) in optional and f'"{ENVELOPE}"' not in written[0].text:
+        found += _of_opening(written[0], written[0].start)
     if missing and not isinstance(data, dict | list):
         return _in_prose(written[-1], data) or found + others
     return found + others if missing else found
+
+
+def _of_opening(tokens: Tokens, at: int) -> list[float]:
+    bracket = _OPENING.match(tokens.text, at)
+    return [tokens.logprob(bracket.end() - 1, bracket.end())] if bracket else []
 
 
 def _in_prose(tokens: Tokens, value: Any) -> list[float]:
@@ -115,15 +127,22 @@ def _in_prose(tokens: Tokens, value: Any) -> list[float]:
     return [tokens.logprob(*m.span()) for m in word.finditer(tokens.text, tokens.start, tokens.end)]
 
 
-def _values(data: Any, shape: Shape) -> Iterator[tuple[str, Edges]]:
-    """Each value that the model chose. The keys of a map are among them."""
+def _values(
+    data: Any, shape: Shape, key: Any, optional: set[Hashable]
+) -> Iterator[tuple[str, Edges]]:
+    """Each value that the model chose. The keys of a map are among them.
+
+    `optional` gets the keys of the records and lists that could have been null.
+    """
     if data and isinstance(data, dict | list):
+        if isinstance(key, str) and shape.nullable and shape.kind != "any":
+            optional.add(_form(key))
         for step, child in data.items() if isinstance(data, dict) else enumerate(data):
             if isinstance(step, str) and not any(o.field_for(step) for o in shape.options):
                 if all(option.fields and not option.extra for option in shape.options):
                     continue  # the type drops it
                 yield step, Edges()
-            yield from _values(child, shape.child(step))
+            yield from _values(child, shape.child(step), step, optional)
         return
     text = _text(data)
     labels = (_text(label) for option in shape.options for label in option.labels)

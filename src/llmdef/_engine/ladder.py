@@ -117,7 +117,7 @@ class Ladder:
             if confidence is None:
                 raise no_logprobs(self._model)
             if confidence < least:
-                reason = f"The answer's confidence is {confidence:.3g}, below {least:.3g}."
+                reason = f"The answer's confidence is {confidence:g}, below {least:g}."
                 reading = unsure(reading, reason)
         if isinstance(reading.error, UnsureError):
             reading.error.confidence = confidence

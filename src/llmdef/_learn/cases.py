@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from inspect import Parameter
@@ -21,6 +21,8 @@ from .._parse import Reading, loads
 from .._prompt.arguments import as_data
 from .._prompt.template import Rendered
 from .._schema.choices import label_arguments
+from .._schema.quote import Arguments
+from .._schema.target import TypeTarget
 from .words import key_of, texts_of
 
 Cases = Iterable[Any] | Tabular
@@ -42,7 +44,9 @@ class LabelledCase:
     expected: Any
     json: str
     texts: dict[str, str]
-    key: bytes
+
+    def key(self, paths: Collection[str]) -> bytes:
+        return key_of(self.prompt, self.texts, paths)
 
 
 class CaseReader:
@@ -87,8 +91,8 @@ class CaseReader:
                 advice = "Use it on an object" if is_receiver else f"Pass fixed={{{name!r}: ...}}"
                 raise ConfigError(f"The cases of {self.plan.name} give no {name}. {advice}.")
 
-    def key_of(self, prompt: Rendered) -> bytes:
-        return key_of(prompt, texts_of(prompt, self._shaping))
+    def texts_of(self, prompt: Rendered) -> dict[str, str]:
+        return texts_of(prompt, self._shaping)
 
     def _pairs(self, cases: Any) -> Iterator[Pair]:
         if isinstance(cases, str | bytes) or not isinstance(cases, Iterable):
@@ -144,12 +148,13 @@ class CaseReader:
             raise ConfigError(
                 f"The expected answer is {shown}, which is not valid: {reading.error}"
             )
-        texts = texts_of(prompt, self._shaping)
-        key = key_of(prompt, texts)
+        texts, expected = self.texts_of(prompt), reading.value
+        if isinstance(plan.target, TypeTarget) and not (plan.target.spanned or plan.target.is_text):
+            # An instance is kept whole, as JSON would mask or drop fields. Anything else raises.
+            with suppress(Exception):
+                expected = plan.target.instance(output, Arguments(arguments, prompt.shown))
         own = plan.template.visible(own)
-        return LabelledCase(
-            index, plan, arguments, own, prompt, reading.value, reading.json, texts, key
-        )
+        return LabelledCase(index, plan, arguments, own, prompt, expected, reading.json, texts)
 
 
 def _sendable(arguments: dict[str, Any], error: ConfigError | None, output: Any) -> Pair:

@@ -41,9 +41,10 @@ class Guess(NamedTuple):
 class Classifier:
     """Ridge regression on each label, with no intercept: what is like no case scores nothing."""
 
-    def __init__(self, index: CaseIndex, answers: Sequence[str], sample: Sequence[Position]):
-        """`sample` has the positions of some of the cases among the others."""
+    def __init__(self, index: CaseIndex, answers: Sequence[str], closest: Sequence[list[float]]):
+        """`closest` is from the positions of some of the cases."""
         self._labels, wanted = np.unique(np.array(answers, object), return_inverse=True)
+        self._is_disputed = [case.key in index.disputed for case in index.cases]
         spaces = list(index.spaces.values())
         self._offsets = [0, *accumulate(space.rows.shape[1] for space in spaces)]
         rows = [space.rows[space.row_of_case] for space in spaces]
@@ -66,14 +67,19 @@ class Classifier:
         self._weights = np.vstack([weights, np.zeros(len(self._labels))]).astype(np.float32)
         weakest, median = np.quantile(self._unseen.max(axis=1), [_WEAKEST, 0.5])
         self._least_score = float(min(weakest, _USUAL_SCORE * median))
-        least = np.quantile([position.closest for position in sample], _STRANGEST, axis=0)
+        least = np.quantile(closest, _STRANGEST, axis=0)
         is_listed = least > 1 - _ROUNDING  # an argument with a few values must have one of them
         capped = np.where(is_listed, least, least.clip(max=_ALIKE_IN_TERMS if is_sparse else 1))
         self._least_likeness = capped - _ROUNDING
 
     def guess(self, position: Position) -> Guess | None:
-        """None for an input unlike the cases."""
+        """None for an input that is unlike the cases, or that has several labels among them.
+
+        A case gets the guess that was certified: that of a fit which had not seen it.
+        """
         if position.own:
+            if self._is_disputed[position.own.start]:
+                return None
             scores = self._unseen[position.own.start]
         else:
             scores = sum(

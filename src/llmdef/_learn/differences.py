@@ -64,6 +64,9 @@ def fields(expected: Any, got: Any, shape: Shape, path: str = "") -> Iterator[tu
     """Each field of nested records with its two values; for any other answer, the answer."""
     wanted, found = _parts(expected), _parts(got) or {}
     declared = {f.name: f.shape for option in shape.options for f in option.fields.values()}
+    declared = declared or dict(
+        zip(getattr(expected, "_fields", ()), shape.core.prefix, strict=False)
+    )
     if not (declared and wanted) or isinstance(expected, list):
         yield path, expected, got
         return
@@ -89,7 +92,11 @@ def _parts(value: Any) -> dict[Any, Any] | None:
         return _parts(value.root)
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, BaseModel) or hasattr(value, "_asdict") or dataclasses.is_dataclass(value):
+    if dataclasses.is_dataclass(value):
+        return {
+            f.name: getattr(value, f.name, None) for f in dataclasses.fields(value) if f.compare
+        }
+    if isinstance(value, BaseModel) or hasattr(value, "_asdict"):
         return fields_of(value)
     return dict(enumerate(value)) if isinstance(value, list | tuple) else None
 

@@ -26,6 +26,7 @@ from .._stores.review_entry import stored_arguments
 from .cases import CaseReader, LabelledCase
 from .differences import differences
 from .report import Report, Verdict
+from .words import key_of, varying
 
 Match = Callable[[Any, Any], Any]
 
@@ -55,7 +56,8 @@ class Evaluation:
         self._repeats: int = positive_count("repeats", repeats)
         self._settings, self._learned = settings, learned
         self._plans: dict[tuple[Plan, int, bytes | None], Plan] = {}
-        self._example_keys: dict[Plan, list[bytes]] = {}
+        self._examples: dict[Plan, tuple[set[str], list[bytes]]] = {}
+        self._varying = varying([case.texts for case in cases])
 
     def complete(self, options: BulkOptions) -> Report:
         calls: Results[Any] = Results(self._run(options))
@@ -82,12 +84,15 @@ class Evaluation:
     def _plan(self, case: LabelledCase, sample: int) -> Plan:
         """With no correction or example that gives the answer away, and no fallback."""
         plan, examples = case.plan, case.plan.settings.examples
-        if plan not in self._example_keys:
-            self._example_keys[plan] = [self._reader.key_of(e.prompt) for e in plan.examples]
-        keys = self._example_keys[plan]
-        which = plan, sample, case.key if case.key in keys else None
+        if plan not in self._examples:
+            shown = [(each.prompt, self._reader.texts_of(each.prompt)) for each in plan.examples]
+            paths = self._varying | varying([texts for _, texts in shown])
+            self._examples[plan] = paths, [key_of(*each, paths) for each in shown]
+        paths, keys = self._examples[plan]
+        own = case.key(paths) if keys else b""
+        which = plan, sample, own if own in keys else None
         if which not in self._plans:
-            others = tuple(e for e, key in zip(examples, keys, strict=True) if key != case.key)
+            others = tuple(e for e, key in zip(examples, keys, strict=True) if key != own)
             settings = replace(plan.settings, examples=others, review=None, has_fallback=False)
             self._plans[which] = replace(
                 plan,
@@ -130,4 +135,4 @@ def _name(case: LabelledCase) -> bytes:
     for name, value in case.own.items():
         with suppress(ConfigError):  # only a part of it is ever sent
             values.append(stored_arguments({"": as_data(name, value)}))
-    return hashlib.sha256(ascii(values or case.key).encode()).digest()
+    return hashlib.sha256(ascii(values or case.texts).encode()).digest()

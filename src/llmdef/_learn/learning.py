@@ -12,12 +12,13 @@ from .._core.display import columns
 from .._engine.cache_key import asking_key
 from .._engine.learned import Hint, Solved
 from .._engine.variants import allows, has_types
+from .._parse import loads, same
 from .._prompt.template import Rendered, Template
 from .._schema.target import Target
 from .certify import Certificate
 from .classifier import Classifier
 from .differences import labels_of
-from .index import CaseIndex, Position
+from .index import CaseIndex, Position, ranked
 from .words import key_of, texts_of
 
 _EXAMPLE_CHARACTERS = 12_000
@@ -30,10 +31,11 @@ class Stage:
     share: float = 0.0
     """Of the cases that the stages were certified on."""
     note: str = ""
-    """Why it is skipped."""
+    """Why it is skipped, or what it never gets right."""
     has_confidence: bool = True
 
 
+NO_TOOLS = Stage(note="it cannot call the function's tools")
 _UNMEASURED = Stage(note="learn has not measured it under these options")
 
 
@@ -57,12 +59,17 @@ class Learning:
 
     def hint(self, prompt: Rendered, template: Template, target: Target, is_tested: bool) -> Hint:
         texts = texts_of(prompt, template.given)
-        key = key_of(prompt, texts) if is_tested else b""
-        position, ranked = self.index.search(texts, key)
-        nearest = list(islice(self._examples(ranked, template, target), self.shown))
+        key = key_of(prompt, texts, self.index.paths)
+        position, similarities = self.index.search(texts, key)
+        left_out = position.own if is_tested else ()
+        places = (at for at in ranked(similarities, self.shown) if at not in left_out)
+        nearest = list(islice(self._examples(places, template, target), self.shown))
         is_like_cases = isinstance(prompt.content, str) and self.index.covers(texts)
         has_no_new_label = not template.given or (labels_of(target) or {""}) <= self.labels
         answer = self._classified(position) if is_like_cases and has_no_new_label else None
+        if answer and position.own and not is_tested:
+            known = self.index.cases[position.own.start].json
+            answer = answer if same(loads(answer), loads(known)) else None
         return Hint(nearest[::-1], answer, key)
 
     def _classified(self, position: Position) -> str | None:
@@ -72,15 +79,14 @@ class Learning:
         return guess.json if guess and guess.margin >= self.first.certificate.threshold else None
 
     def _examples(
-        self, ranked: Iterator[int], template: Template, target: Target
+        self, places: Iterator[int], template: Template, target: Target
     ) -> Iterator[Solved]:
         characters, given = 0, template.given
-        for at in ranked:
+        for at in places:
             case, size = self.index.cases[at], self.index.sizes[at]
-            fits = not characters or characters + size <= _EXAMPLE_CHARACTERS
-            if fits and (
-                not given or (has_types(case.arguments, given) and allows(target, case.json))
-            ):
+            if characters and characters + size > _EXAMPLE_CHARACTERS:
+                continue
+            if not given or (has_types(case.arguments, given) and allows(target, case.json)):
                 characters += size
                 yield case
 
@@ -106,7 +112,9 @@ class Learning:
             return heading
         *early, last = [model.name for model in settings.models] or ["the model"]
         stages = [*zip(early, self._early(settings, instruction), strict=True)]
-        stages[:0] = [(CLASSIFIER, self.first)] if self.first else []
+        stages[:0] = (
+            [(CLASSIFIER, NO_TOOLS if settings.tools else self.first)] if self.first else []
+        )
         rest = 1 - sum(stage.share for _, stage in stages)
         rows = [
             ["stage", "threshold", "share", "right", "bound"],
@@ -122,4 +130,4 @@ def _described(stage: Stage) -> list[str]:
         return [f"skipped: {stage.note}"]
     threshold = f"{passed.threshold:.4g}" if stage.has_confidence else "none"
     right = f"{passed.right} of {passed.answered}"
-    return [threshold, f"{stage.share:.0%}", right, f"{passed.bound:.1%}"]
+    return [threshold, f"{stage.share:.0%}", right, f"{passed.bound:.1%}{stage.note}"]

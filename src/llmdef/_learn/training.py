@@ -9,9 +9,11 @@ from dataclasses import replace
 from .._config.options import BulkOptions, checked_bulk
 from .._config.settings import Settings
 from .._config.values import count, fraction, optional_function
+from .._core.display import excerpt
 from .._core.errors import ConfigError, NoLogprobsError
 from .._core.model import Model
 from .._engine.cache_key import asking_key
+from .._engine.job import log
 from .._parse import dumps, loads
 from .._schema.choices import label_arguments
 from .._schema.target import Target
@@ -20,8 +22,8 @@ from .certify import Scored, certify, fewest_answers, growth_needed
 from .classifier import MAX_LABELS, Classifier, Guess
 from .differences import labels_of
 from .evaluation import Evaluation, Match
-from .index import CaseIndex
-from .learning import Learning, Stage
+from .index import CaseIndex, distinct
+from .learning import NO_TOOLS, Learning, Stage
 from .report import Verdict
 from .spaces import Embed
 
@@ -47,25 +49,28 @@ def learn(
         raise ConfigError("learn takes no pack: a stage is measured on the requests it will make.")
     if accuracy is not None:
         fraction("accuracy", accuracy)
-    cases = _to_keep(reader, reader.read(given, expected))
-    learning = Learning(CaseIndex(cases, embed), nearest, may_block=embed is not None)
+    cases, disputed, paths = distinct(_within_a_chunk(reader, reader.read(given, expected)))
+    index = CaseIndex(cases, disputed, paths, embed)
+    learning = Learning(index, nearest, may_block=embed is not None)
     if accuracy is None:
         return learning
     return Training(reader, learning, cases, accuracy).with_stages(match, options)
 
 
-def _to_keep(reader: CaseReader, cases: list[LabelledCase]) -> list[LabelledCase]:
-    """In the order of their keys."""
-    if chunked := reader.plan.chunked:
-        name, size = chunked[0], chunked[1].size
-        if not (cases := [case for case in cases if len(case.arguments[name] or "") <= size]):
-            raise ConfigError(
-                f"Every case has a {name} of over {size:,} characters, which is more than a "
-                "chunk. Learn from passages of that size, with their answers."
-            )
-    # Copies of a case would crowd out the others, and would pass for more evidence.
-    distinct = {(case.key, case.json, str(case.plan.template.given)): case for case in cases}
-    return [distinct[key] for key in sorted(distinct)]
+def _within_a_chunk(reader: CaseReader, cases: list[LabelledCase]) -> list[LabelledCase]:
+    if not reader.plan.chunked:
+        return cases
+    name, size = reader.plan.chunked[0], reader.plan.chunked[1].size
+    kept = [case for case in cases if len(case.arguments[name] or "") <= size]
+    fault = (
+        f"{len(cases) - len(kept):,} of {len(cases):,} cases have a {name} of over {size:,} "
+        "characters, which is more than a chunk. Learn from passages of that size."
+    )
+    if not kept:
+        raise ConfigError(fault)
+    if len(kept) < len(cases):
+        log.warning("%s", fault)
+    return kept
 
 
 def _is_a_label(target: Target) -> bool:
@@ -108,28 +113,34 @@ class Training:
         cases, index = self._cases, staged.index
         answers = [dumps(loads(case.json)) for case in cases]
         if self._reader.plan.settings.tools:
-            staged.first = Stage(note="it cannot call the function's tools")
+            staged.first = NO_TOOLS
         elif not 2 <= len(set(answers)) <= MAX_LABELS:
             staged.first = Stage(note=f"it takes cases of 2 to {MAX_LABELS} different labels")
-        elif not index.spaces or cases[0].key == cases[-1].key:
+        elif not index.spaces or index.cases[0].key == index.cases[-1].key:
             staged.first = Stage(note="the cases do not differ in their text")
         elif not all(isinstance(case.prompt.content, str) for case in cases):
             staged.first = Stage(note="it cannot see media")
         else:
             declared = (labels_of(plan.target) for plan in {case.plan for case in cases})
             staged.labels = frozenset(answers).union(*declared)
-            places = [index.search(case.texts, case.key)[0] for case in self._left]
-            classifier = Classifier(index, answers, places)
+            sample = zip(self._left, index.cases, strict=False)
+            places = [index.search(case.texts, kept.key)[0] for case, kept in sample]
+            classifier = Classifier(index, answers, [place.closest for place in places])
             staged.first = self._classifier_stage(list(map(classifier.guess, places)), answers)
             staged.classifier = classifier if staged.first.certificate else None
 
     def _classifier_stage(self, guesses: list[Guess | None], answers: list[str]) -> Stage:
-        pairs = zip(guesses, answers, strict=False)
+        pairs = list(zip(guesses, answers, strict=False))
         stage = self._stage([g and Scored(g.margin, g.risk, g.json == a) for g, a in pairs])
-        if (passed := stage.certificate) and passed.answered == sum(map(bool, guesses)):
+        if (passed := stage.certificate) is None:
+            return stage
+        given = [(g.json, a) for g, a in pairs if g and g.margin >= passed.threshold]
+        never = sorted({a for _, a in given} - {a for guess, a in given if guess == a})
+        note = f", but it never gets {excerpt(', '.join(never), 80)} right" * bool(never)
+        if passed.answered == sum(map(bool, guesses)):
             # A lower threshold has the very same test, and lets a slightly odder input through.
-            return replace(stage, certificate=passed._replace(threshold=passed.threshold / 2))
-        return stage
+            passed = passed._replace(threshold=passed.threshold / 2)
+        return replace(stage, certificate=passed, note=note)
 
     def _model_stage(self, model: Model, match: Match | None, options: BulkOptions) -> Stage:
         if len(self._left) < (fewest := fewest_answers(self._accuracy)):  # so nothing is spent
@@ -140,7 +151,7 @@ class Training:
             return self._stage(self._answers(model, 0.0, match, options))
         except NoLogprobsError:
             stage = self._stage(self._answers(model, None, match, options))
-            note = f"it gives no logprobs, and {stage.note}"
+            note = stage.note and f"it gives no logprobs, and {stage.note}"
             return replace(stage, has_confidence=False, note=note)
 
     def _answers(
@@ -153,6 +164,9 @@ class Training:
         report = run.complete(options)
         if budget := options.get("budget"):  # it is for all the stages together
             options["budget"] = max(budget - (report.paid or 0.0), math.ulp(0))
+        if len(report.errors) == len(report.rows):
+            kind = type(report.errors[0].call.error).__name__
+            log.warning("learn skips %s, as every call failed: %s", model.name, kind)
         # A call that fails goes on to the next model, and so is no answer.
         return [None if row.call.error else _scored(row) for row in report.rows]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 from .._parse.syntax.patterns import regex
@@ -23,12 +23,13 @@ _OPENING = 300
 
 
 def words(text: str) -> list[str]:
+    text = text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]} {text[-_TAIL:]}"
     text = unicodedata.normalize("NFKC", text).casefold()
     return _WORD.findall(text.replace("'", "").replace("’", "")) or text.split()
 
 
 def terms(text: str) -> list[str]:
-    found = words(text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]} {text[-_TAIL:]}")
+    found = words(text)
     opening = found if len(text) <= _OPENING else words(text[:_OPENING])
     parts = [
         padded[at : at + size]
@@ -46,8 +47,14 @@ def texts_of(prompt: Rendered, shaping: Collection[str]) -> dict[str, str]:
     return {path: as_text(data, lambda _: "") for path, data in shown if path not in shaping}
 
 
-def key_of(prompt: Rendered, texts: dict[str, str]) -> bytes:
-    """The same for inputs that differ only in case, spacing and punctuation."""
+def varying(texts: Sequence[dict[str, str]]) -> set[str]:
+    """The arguments that tell these inputs apart."""
+    paths = {path for each in texts for path in each}
+    return {path for path in paths if len({each.get(path, "") for each in texts}) > 1}
+
+
+def key_of(prompt: Rendered, texts: dict[str, str], paths: Collection[str]) -> bytes:
+    """The same for inputs whose `paths` differ only in case, spacing and punctuation."""
     media = [] if isinstance(prompt.content, str) else prompt.content[:-1]
-    plain = sorted((path, "".join(words(text))) for path, text in texts.items())
+    plain = ["".join(words(texts.get(path, ""))) for path in sorted(paths or texts)]
     return hashlib.sha256(as_json([plain, media]).encode(errors="replace")).digest()[:16]

@@ -45,16 +45,16 @@ def spanned_in(root: Shape) -> frozenset[str]:
 def with_spans(data: Any, shape: Shape, arguments: Arguments) -> Any:
     """`data`, with a Span for each quotation whose place is certain."""
     whole, indexes = arguments._list or (data, None)
-    placed, columns = _columns(whole, shape, arguments)
+    top, columns = _columns(whole, shape, arguments)
     for (source, _), column in columns.items():
         for quoted, place in _certain([quoted for quoted in column if quoted.places]):
             quoted.holder[quoted.step] = source.span(place)
-    return placed if indexes is None else [placed[index] for index in indexes]
+    return top[0] if indexes is None else [top[0][index] for index in indexes]
 
 
 def with_marks(data: Any, shape: Shape, arguments: Arguments) -> Any:
     """`data`, whose Spans are marked wherever plain strings would not give their offsets back."""
-    marked, columns = _columns(data, shape, arguments)
+    top, columns = _columns(data, shape, arguments)
     for (source, _), column in columns.items():
         told = {id(quoted): place for quoted, place in _certain([q for q in column if q.places])}
         own = [(q, place) for q in column if (place := source.place_of(q.holder[q.step]))]
@@ -62,7 +62,7 @@ def with_marks(data: Any, shape: Shape, arguments: Arguments) -> Any:
             for quoted, place in own:
                 if len(quoted.places) > 1:
                     quoted.holder[quoted.step] = source.in_context(place)
-    return marked
+    return top[0]
 
 
 def is_spanned_always(shape: Shape, name: str, within: tuple[Shape, ...] = ()) -> bool:
@@ -93,7 +93,7 @@ def is_runaway(data: Any, shape: Shape, arguments: Arguments) -> bool:
 def _columns(
     data: Any, shape: Shape, arguments: Arguments
 ) -> tuple[Any, dict[tuple[Source, Path], list[Quoted]]]:
-    """A copy of `data`, and in it the quotations of each field through each list."""
+    """A copy of `data` inside a list, and in it the quotations of each field through each list."""
     columns: dict[tuple[Source, Path], list[Quoted]] = defaultdict(list)
     picker = MemberPicker()
 
@@ -118,7 +118,7 @@ def _columns(
 
     top = [data]
     copy(top, 0, shape, "", (), None)
-    return top[0], columns
+    return top, columns
 
 
 def _certain(column: list[Quoted]) -> Iterator[tuple[Quoted, Place]]:
