@@ -153,7 +153,11 @@ class CaseReader:
             # An instance is kept whole, as JSON would mask or drop fields. Anything else raises.
             with suppress(Exception):
                 expected = plan.target.instance(output, Arguments(arguments, prompt.shown))
-        own = plan.template.visible(own)
+        own = {
+            n: v
+            for n, v in plan.template.visible(own).items()
+            if v is not self._defaults.get(n, ...)
+        }
         return LabelledCase(index, plan, arguments, own, prompt, expected, reading.json, texts)
 
 
