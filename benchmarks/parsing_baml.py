@@ -5,9 +5,12 @@ import os
 import re
 from functools import cache
 from types import ModuleType
+from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
+ANY_DEPTH = 6
+KEYWORD_FIELD = re.compile(r"^  (class|enum|function) (.*)", re.MULTILINE)
 SCALARS = {
     "string": "string",
     "integer": "int",
@@ -71,19 +74,50 @@ def baml_parser():
 
     @cache
     def prepare(annotation):
-        adapter = TypeAdapter(annotation)
-        schema, classes = adapter.json_schema(), {}
-        returns = baml_type(schema, schema, classes)
-        function = f'function F(x: string) -> {returns} {{\n client Unused\n prompt #"x"#\n}}'
-        source = "\n".join([CLIENT, *classes.values(), function])
+        source, labels = _source(TypeAdapter(_without_any(annotation)).json_schema())
         runtime = BamlRuntime.from_files("baml_src", {"main.baml": source}, {})
-        return adapter, runtime, runtime.create_context_manager()
+        parts = runtime, runtime.create_context_manager(), labels, "keyword_" in source
+        return TypeAdapter(annotation), *parts
 
     def parse(text, annotation):
-        adapter, runtime, context = prepare(annotation)
+        adapter, runtime, context, labels, has_keywords = prepare(annotation)
         data = runtime.parse_llm_response(
             "F", text, types, types, types, False, context, None, None, {}
         )
-        return adapter.validate_python(without_nulls(data))
+        data = labels[data] if labels else _with_keywords(data) if has_keywords else data
+        try:
+            return adapter.validate_python(data)
+        except ValidationError:
+            return adapter.validate_python(without_nulls(data))
 
     return parse
+
+
+def _source(schema):
+    """Labels become an enum, which BAML finds in prose more often than a union of literals."""
+    classes, labels = {}, {}
+    if "enum" in schema and schema.get("type") == "string":
+        labels = {f"Label{n}": label for n, label in enumerate(schema["enum"])}
+        members = "".join(f'  {name} @alias(#"{label}"#)\n' for name, label in labels.items())
+        returns, declared = "Label", f"enum Label {{\n{members}}}"
+    else:
+        returns = baml_type(schema, schema, classes)
+        declared = KEYWORD_FIELD.sub(r'  keyword_\1 \2 @alias("\1")', "\n".join(classes.values()))
+    function = f'function F(x: string) -> {returns} {{\n client Unused\n prompt #"x"#\n}}'
+    return f"{CLIENT}\n{declared}\n{function}", labels
+
+
+def _with_keywords(data):
+    if isinstance(data, dict):
+        return {key.removeprefix("keyword_"): _with_keywords(item) for key, item in data.items()}
+    return [_with_keywords(item) for item in data] if isinstance(data, list) else data
+
+
+def _without_any(annotation):
+    """BAML has no `Any`, so it is given a free-form object as nested unions."""
+    if annotation != dict[str, Any]:
+        return annotation
+    value = scalar = str | int | float | bool | None
+    for _ in range(ANY_DEPTH):
+        value = scalar | list[value] | dict[str, value]
+    return dict[str, value]

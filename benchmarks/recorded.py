@@ -8,22 +8,15 @@ that you trust.
 
 import json
 import os
-import re
 import runpy
 import sys
 from collections import Counter
-from functools import cache
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
-from .parsing_baml import CLIENT, baml_parser, baml_type, without_nulls
+from .parsing_baml import baml_parser
 from .report import Report
-
-ANY_DEPTH = 6
-KEYWORD_FIELD = re.compile(r"^  (class|enum|function) (.*)", re.MULTILINE)
 
 
 def run(quick=False):
@@ -58,59 +51,12 @@ def parsers():
         return adapter.validate_python(data)
 
     entered = {"llmdef": parsing.parse}
-    if baml_parser():
+    if baml := baml_parser():
         entered["BAML"] = baml
     return entered | {
         "json-repair, then pydantic": parsing.repair_then_validate,
         "json-repair given the schema, then pydantic": repair_by_schema,
     }
-
-
-def baml(text, annotation):
-    adapter, labels, runtime = _baml_function(annotation)
-    plain, context = ModuleType("no_classes"), runtime.create_context_manager()
-    data = runtime.parse_llm_response(
-        "F", text, plain, plain, plain, False, context, None, None, {}
-    )
-    data = labels[data] if labels else _with_keywords(data)
-    try:
-        return adapter.validate_python(data)
-    except ValidationError:
-        return adapter.validate_python(without_nulls(data))
-
-
-@cache
-def _baml_function(annotation):
-    """Labels become an enum, which BAML finds in prose more often than a union of literals."""
-    from baml_py import BamlRuntime
-
-    schema, classes, labels = TypeAdapter(_without_any(annotation)).json_schema(), {}, {}
-    if "enum" in schema and schema.get("type") == "string":
-        labels = {f"Label{n}": label for n, label in enumerate(schema["enum"])}
-        members = "".join(f'  {name} @alias(#"{label}"#)\n' for name, label in labels.items())
-        returns, declared = "Label", f"enum Label {{\n{members}}}"
-    else:
-        returns = baml_type(schema, schema, classes)
-        declared = KEYWORD_FIELD.sub(r'  keyword_\1 \2 @alias("\1")', "\n".join(classes.values()))
-    function = f'function F(x: string) -> {returns} {{\n client Unused\n prompt #"x"#\n}}'
-    files = {"main.baml": f"{CLIENT}\n{declared}\n{function}"}
-    return TypeAdapter(annotation), labels, BamlRuntime.from_files("baml_src", files, {})
-
-
-def _with_keywords(data):
-    if isinstance(data, dict):
-        return {key.removeprefix("keyword_"): _with_keywords(item) for key, item in data.items()}
-    return [_with_keywords(item) for item in data] if isinstance(data, list) else data
-
-
-def _without_any(annotation):
-    """BAML has no `Any`, so it is given a free-form object as nested unions."""
-    if annotation != dict[str, Any]:
-        return annotation
-    value = scalar = str | int | float | bool | None
-    for _ in range(ANY_DEPTH):
-        value = scalar | list[value] | dict[str, value]
-    return dict[str, value]
 
 
 def judge(parser, case):
