@@ -42,9 +42,9 @@ def repeats(monkeypatch):
     """The texts of the requests that litellm did not build."""
     texts, init = [], Repeat.__init__
 
-    def noting(self, original, asked, pattern, text):
-        texts.append(text)
-        init(self, original, asked, pattern, text)
+    def noting(self, original, asked, pattern, turns):
+        texts.append(turns[-1])
+        init(self, original, asked, pattern, turns)
 
     monkeypatch.setattr(Repeat, "__init__", noting)
     monkeypatch.setattr(prepared, "_CHECK_SECONDS", 3600)
@@ -464,3 +464,21 @@ with Server() as server:
     assert all("child" in seen.text for seen in server.requests if seen.connection in childs)
 """
     assert in_new_process(code, "-W", "ignore::DeprecationWarning") == ""
+
+
+@pytest.mark.parametrize("kind", PROVIDERS)
+def test_rows_with_examples_of_their_own_are_sent_alike_too(running, kind, repeats, monkeypatch):
+    server, chance = running(kind), random.Random(kind)
+    server.respond = lambda seen: "Fine."
+    texts = [*(f"topic {n % 7} case {n}" for n in range(40)), *(f"topic {t}" for t in AWKWARD[:12])]
+    answers = ["yes", "no", "user", "assistant", " padded\n", "é", "<think>a</think>b", ""]
+    cases = [(text, chance.choices(answers, [9, 9, 1, 1, 1, 1, 1, 1])[0]) for text in texts]
+    better = Sync().function(str, model=server.model).learn(cases, nearest=3)
+    asked = [f"{text} again" for text in chance.choices(texts, k=60)]
+
+    def run():
+        assert all(call.ok for call in better.map(asked, concurrency=1))
+        return on_the_wire(server)
+
+    reused, count = run(), len(repeats)
+    assert reused == ordinarily(monkeypatch, run) and count > 10

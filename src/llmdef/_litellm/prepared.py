@@ -20,7 +20,7 @@ from . import loading
 from .compat import transport_of
 from .completion import Completion
 from .connections import Connections
-from .pattern import Pattern, traits_of
+from .pattern import Pattern, Texts, traits_of
 from .repeat import Repeat, Watched, is_observed
 from .replies import Outcome
 from .transport import LiteLLM, acomplete, complete
@@ -34,7 +34,7 @@ _SHORTEST_BUILD, _LONGEST_BUILD, _LONGEST_NAP = 0.001, 0.01, 0.02
 
 @dataclass(eq=False)
 class _Shape:
-    """What is known of the requests that differ in their last message's text alone."""
+    """What is known of the requests that differ in their messages' texts alone."""
 
     rest: object
     learnt: tuple[Pattern, Watched] | None = None
@@ -94,7 +94,7 @@ class Prepared(LiteLLM):
         self._built += 1
 
     def _repeat_for(self, request: Request) -> tuple[_Shape, Repeat, Any] | None:
-        text, rest = _split(request)
+        texts, rest = _split(request)
         shape = next((shape for shape in self._shapes if shape.rest == rest), None)
         if shape is None or (learnt := shape.learnt) is None:
             return None
@@ -102,33 +102,36 @@ class Prepared(LiteLLM):
         if (now := time.monotonic()) - shape.checked > _CHECK_SECONDS:
             shape.checked = now
             return None
-        if not pattern.covers(text) or is_observed(original.litellm) or original.is_traced():
+        if not pattern.covers(texts) or is_observed(original.litellm) or original.is_traced():
             return None
         transport = transport_of(pattern.client, pattern.url)
-        return transport and (shape, Repeat(original, request, pattern, text), transport)
+        return transport and (shape, Repeat(original, request, pattern, texts), transport)
 
     def _learn(self, watched: Watched, outcome: Outcome) -> Outcome:
-        text, rest = _split(watched.asked)
+        texts, rest = _split(watched.asked)
         tap = watched.tap
         with self._lock:
             self._ended += 1
             answered = tap.response is not None and not tap.failed
-            if not (answered and isinstance(outcome, Reply) and traits_of(text)):
+            if not (answered and isinstance(outcome, Reply) and traits_of(texts[-1])):
                 return outcome
             if (shape := self._shape_of(rest)) is None or shape.is_barred:
                 return outcome
             if not watched.can_be_repeated(outcome):
                 shape.learnt, shape.is_barred = None, True
                 return outcome
-            learnt = shape.learnt
-            if not (learnt and learnt[0].confirm(tap.client, tap.request, text)):
-                shape.learnt = Pattern(tap.client, tap.request, text, watched.extensions), watched
+            if (learnt := shape.learnt) and learnt[0].learns_nothing_from(texts):
+                return outcome
+            if not (learnt and learnt[0].confirm(tap.client, tap.request, texts)):
+                *roles, _ = (message["role"] for message in watched.asked.body["messages"])
+                parts = tap.client, tap.request, texts, [*roles, "last"], watched.extensions
+                shape.learnt = Pattern(*parts), watched
             shape.bills.add(_bill(watched))
             shape.checked = max(shape.checked, watched.began)
         return outcome
 
     def _shape_of(self, rest: object) -> _Shape | None:
-        """A retry has a shape that never recurs, and must not take the place of one that does."""
+        """A shape that never recurs must not take the place of one that does."""
         for shape in (*self._shapes, *self._seen_once):
             if shape.rest == rest:
                 if shape in self._seen_once:
@@ -151,12 +154,14 @@ def _stands(shape: _Shape, repeat: Repeat, outcome: Outcome) -> bool:
     return not is_turned_away
 
 
-def _split(request: Request) -> tuple[str, object]:
-    """The last message's text, which is empty if it has media, and all the rest."""
-    *before, last = request.body["messages"]
-    text = last.get("content")
-    body = {**request.body, "messages": [*before, {**last, "content": None}]}
-    return text if type(text) is str else "", [request.mode, request.secrets, body]
+def _split(request: Request) -> tuple[Texts, object]:
+    """The texts of the conversation's turns, and all the rest."""
+    texts, turns = [], []
+    for turn in request.body["messages"]:
+        is_text = type(turn.get("content")) is str and turn["role"] in ("user", "assistant")
+        texts.append(turn["content"] if is_text else "")
+        turns.append({**turn, "content": None} if is_text else turn)
+    return texts, [request.mode, request.secrets, {**request.body, "messages": turns}]
 
 
 def _snapshot(value: Any) -> Any:

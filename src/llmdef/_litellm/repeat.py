@@ -1,4 +1,4 @@
-"""A request that litellm builds while we watch, and a repeat of it with another text."""
+"""A request that litellm builds while we watch, and a repeat of it with other texts."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from . import compat, loading
 from .compat import is_stock
 from .completion import Completion
 from .connections import Connections
-from .pattern import Pattern
+from .pattern import Pattern, Texts
 from .replies import Outcome, ReplyReader
 from .seam import Abort, Tap
 from .transport import acomplete, complete
@@ -97,9 +97,9 @@ class Watched(Completion):
 class Repeat(Completion):
     """Sent within the seam's bounds and read like any other, with its original's credentials."""
 
-    def __init__(self, original: Watched, asked: Request, pattern: Pattern, text: str) -> None:
+    def __init__(self, original: Watched, asked: Request, pattern: Pattern, texts: Texts) -> None:
         vars(self).update(vars(original))
-        self._pattern, self._http = pattern, pattern.request(text)
+        self._pattern, self._http = pattern, pattern.request(texts)
         self._started, self._outer = time.monotonic(), sys.exception()
         self._reader = ReplyReader(asked, self.secrets)
         self.tap = Tap(asked, False, lambda request, is_models: None)
