@@ -16,6 +16,7 @@ PARTS = {
     "unenforced": "accuracy.run_unenforced",
     "documents": "documents.run",
     "learning": "learning.run",
+    "bound": "bound.run",
     "confidence": "learning.run_confidence",
     "packing": "learning.run_packing",
     "learning-cpu": "learning_cpu.run",
