@@ -1,4 +1,4 @@
-"""The README's chart: a panel of bars for each measure."""
+"""The benchmarks page's chart: a panel of bars for each measure."""
 
 COLUMNS = 3
 OURS, THEIRS, INK, FAINT = "#1f6feb", "#b6bec8", "#1f2328", "#59636e"

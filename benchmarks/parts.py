@@ -6,6 +6,7 @@ PARTS = {
     "tokens": "prompt_tokens.run",
     "messy": "messy.run",
     "patch": "messy.run_patch",
+    "recorded": "recorded.run",
     "parser": "others.run_parser",
     "cpu": "cpu.run",
     "startup": "startup.run",

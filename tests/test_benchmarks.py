@@ -26,7 +26,7 @@ CASES = {
 
 def bench(part, folder):
     command = [sys.executable, "-m", "benchmarks", "--quick", part]
-    environment = os.environ | {"LABELLED": str(folder)}
+    environment = os.environ | {"LABELLED": str(folder), "REPLIES": str(folder)}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -39,6 +39,9 @@ def folder(tmp_path):
         for split, numbers in {"train": range(5), "test": range(5, 8)}.items():
             rows = [{"input": t.format(n), "output": cases[t]} for n in numbers for t in cases]
             (tmp_path / task.name / f"{split}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (tmp_path / "reply_types.py").write_text("Count = int")
+    reply = {"reply": "The answer is 3.", "type": "Count", "expect": 3}
+    (tmp_path / "cases.jsonl").write_text(json.dumps(reply))
     return tmp_path
 
 
