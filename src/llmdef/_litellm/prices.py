@@ -63,8 +63,11 @@ def cost_of(request: Request, usage: Usage, said: Transcript) -> float | None:
     body = request.body
     if said.cost and not _has_own_prices(body):
         return said.cost
-    plain = rates(body["model"], provider_for(body), body)
-    is_intricate = usage.total_tokens and (plain is None or not _is_plain(body, usage, said))
+    plain = rates(body["model"], provider := provider_for(body), body)
+    # litellm's response object is slow to build, and of no use for a model that it does not list.
+    is_listed = any(listed(name, provider, body) for name in (body["model"], str(said.model)))
+    is_simple = plain is not None and _is_plain(body, usage, said)
+    is_intricate = is_listed and usage.total_tokens and not is_simple
     if is_intricate and (cost := cost_of_response(request, _as_response(usage, said))):
         return cost
     if plain is None or (any(plain) and not usage.total_tokens):
