@@ -115,6 +115,8 @@ def test_stopping_early_stops_requests_on_an_endless_input(server, via):
 def test_ctrl_c_ends_the_program_without_waiting(server, tmp_path):
     server.respond = lambda seen: Say("1", delay=100)
     source = f"""
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 from llmdef import llm_function
 @llm_function(model="openai/m", api_base={server.model.api_base!r})
 def f(text: str) -> int: ...
