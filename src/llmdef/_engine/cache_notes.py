@@ -17,6 +17,7 @@ from .._core.errors import (
 )
 from .._core.records import Usage
 from .._core.spending import Effort, Spending
+from .._parse import dumps
 from .job import Job
 from .steps import Failed, Steps
 
@@ -41,7 +42,7 @@ class Making(NamedTuple):
         return cls(passed, confidence, _effort(*effort))
 
     def written(self) -> str:
-        return _compact([self.passed, self.confidence, *_figures(self.effort)])
+        return dumps([self.passed, self.confidence, *_figures(self.effort)])
 
     def suits(self, settings: Settings) -> bool:
         """Whether the same model would answer today: the earlier ones are held to no less."""
@@ -54,7 +55,7 @@ def failure_note(job: Job, error: OutputError) -> str:
     effort = _figures(Effort.of(job.attempts, job.pace.nested))
     reply = job.attempts[-1].reply if job.attempts else ""
     confidence = error.confidence if isinstance(error, UnsureError) else None
-    return _compact(
+    return dumps(
         [_terms(job.settings), type(error).__name__, str(error), reply, confidence, *effort]
     )
 
@@ -98,7 +99,3 @@ def _figures(effort: Effort) -> list[Any]:
 
 def _effort(requests: int, tokens: list[int], cost: float | None, seconds: float) -> Effort:
     return Effort(Spending(requests, Usage(*tokens), cost), seconds)
-
-
-def _compact(data: Any) -> str:
-    return json.dumps(data, separators=(",", ":"))

@@ -55,8 +55,7 @@ class CacheEntry:
         making = Making.read(rows[b"made"]) if b"made" in rows else None
         if not (making.suits(job.settings) if making else not job.settings.needs_confidence):
             return None
-        value, error = job.plan.target.validate(stored, job.arguments)
-        whole = yield from job.checked(Reading(value, stored, (), error))
+        whole = yield from job.revalidated(stored)
         reading = (yield from without_invalid(job, stored)) if whole.error else whole
         if reading is None:
             return None

@@ -98,8 +98,7 @@ def classified(job: Job) -> Steps[Reading | None]:
         yield from invoke_blocking(job.consult)
     if (answer := job.consult().answer) is None or job.settings.tools:
         return None
-    value, error = job.plan.target.validate(answer, job.arguments)
-    reading = yield from job.checked(Reading(value, answer, (), error))
+    reading = yield from job.revalidated(answer)
     job.is_classified = reading.error is None
     return reading if job.is_classified else None
 

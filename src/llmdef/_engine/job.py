@@ -178,6 +178,11 @@ class Job:
             return unsure(reading, message)
         return reading._replace(value=None, error=InvalidOutputError(message, faults))
 
+    def revalidated(self, json: str) -> Steps[Reading]:
+        """An answer that was made earlier, under today's type and checks."""
+        value, error = self.plan.target.validate(json, self.arguments)
+        return self.checked(Reading(value, json, (), error))
+
     def as_call(self, value: Any = None, error: LLMError | None = None) -> Call[Any]:
         arguments = self.plan.template.visible(self.arguments)
         done: Call[Any] = Call(self.plan.name, arguments, value, error, tuple(self.attempts))
